@@ -1,0 +1,3 @@
+from holter.main import main
+
+main()

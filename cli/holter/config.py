@@ -1,0 +1,74 @@
+"""The TOML config file: defaults for any option, and the user's own rules."""
+
+import difflib
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from holter_core.errors import HolterError
+from holter_core.rules import MAX_RULES, HeartbeatRule, WaitRule, check_rule
+
+Rule = TypeVar("Rule", HeartbeatRule, WaitRule)
+
+
+@dataclass(frozen=True)
+class Config:
+    options: dict[str, Any] = field(default_factory=dict)
+    heartbeats: tuple[HeartbeatRule, ...] = ()
+    waits: tuple[WaitRule, ...] = ()
+
+
+def load(path: Path) -> Config:
+    try:
+        options = _normalised(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        config = Config(options, _rules(options, "heartbeat", HeartbeatRule), _rules(options, "wait", WaitRule))
+        names = [rule.name for rule in config.heartbeats] + [rule.name for rule in config.waits]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise HolterError(f"two rules are named {repeated!r}: give each its own name")
+    except UnicodeDecodeError as error:
+        raise HolterError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise HolterError(f"{path} is not valid TOML: {error}") from error
+    except HolterError as error:
+        raise HolterError(f"{path}: {error}") from error
+    return config
+
+
+def refuse_unknown(keys: Collection[str], known: Collection[str], where: str) -> None:
+    for key in keys:
+        if key not in known:
+            near = difflib.get_close_matches(key, known, n=1)
+            advice = f"did you mean {near[0]!r}?" if near else f"the settings are {', '.join(sorted(known))}"
+            raise HolterError(f"{where}: unknown setting {key!r}; {advice}")
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    """Keys may be spelled as their flags are, or with underscores, in any letter case."""
+    normalised: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := key.lower().replace("-", "_")) in normalised:
+            raise HolterError(f"{key!r} is set twice, in two spellings: keep one")
+        normalised[name] = value
+    return normalised
+
+
+def _rules(options: dict[str, Any], section: str, shape: type[Rule]) -> tuple[Rule, ...]:
+    tables = options.pop(section, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise HolterError(f"start each {section} rule with [[{section}]], in double brackets")
+    if len(tables) > MAX_RULES:
+        raise HolterError(f"there are {len(tables)} {section} rules, and the limit is {MAX_RULES}")
+    rules = []
+    for number, table in enumerate(map(_normalised, tables), 1):
+        where = f"{section} rule {number}"
+        refuse_unknown(table, shape.__struct_fields__, where)
+        try:
+            rules.append(msgspec.convert(table, shape, strict=False))
+        except msgspec.ValidationError as error:
+            raise HolterError(f"{where}: {error}") from error
+        check_rule(rules[-1])
+    return tuple(rules)

@@ -1,0 +1,46 @@
+"""The `holter` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from holter_core.errors import HolterError
+
+COMMANDS = ("report", "run", "demo", "check", "ship", "process", "export")
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Imports only the command that is asked for: a shipper must not pay for Faust."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"holter.commands.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HolterError as error:
+            raise _Refusal(str(error)) from error
+
+
+@click.group(
+    cls=_Commands,
+    name="holter",
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(package_name="holter")
+def main() -> None:
+    """Missed heartbeats and scaling lag for Ray and FastChat, from their logs alone.
+
+    Every option can also come from a HOLTER_* variable or from --config FILE.
+    """

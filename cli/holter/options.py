@@ -1,0 +1,235 @@
+"""Options that several commands share. A flag beats its HOLTER_* variable, which beats the config file."""
+
+import functools
+import os
+import re
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+import click
+
+from holter import config
+from holter_core import settings
+from holter_core.errors import HolterError
+from holter_core.rules import compile_pattern
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_CONFIG = "holter.config"
+
+
+def option(flag: str, *names: str, **traits: Any) -> Decorator:
+    """A click option that `--some-flag`, HOLTER_SOME_FLAG and the config key `some-flag` all set."""
+    return click.option(flag, *names, envvar="HOLTER_" + _key(flag).upper(), **traits)
+
+
+def bundle(name: str, build: Callable[..., object], *parameters: Decorator) -> Decorator:
+    """Give a command several options, and pass it what `build` makes of them, as the one argument `name`."""
+    code = build.__code__
+    taken = code.co_varnames[: code.co_argcount]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            built = build(*(values.pop(key) for key in taken))
+            return command(**values, **{name: built})
+
+        return functools.reduce(lambda inner, parameter: parameter(inner), reversed(parameters), bundled)
+
+    return decorate
+
+
+def secret(value: str | None, file: Path | None) -> str | None:
+    """A secret from its file, or else the `value` that its variable held. It never comes from a flag."""
+    if file is None:
+        return value or None
+    if not (text := file.read_text(encoding="utf-8-sig", errors="replace").strip()):
+        raise HolterError(f"{file} is empty: put the secret in it")
+    return text
+
+
+class Duration(click.ParamType):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?([smhd]?)", str(value).strip().lower())
+        seconds = float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]] if found else 0
+        if not 0.01 <= seconds <= 30 * 86400:
+            self.fail(f"{value!r} is not a duration from 0.01 s to 30 days: write it as 45, 90s, 5m, 6h or 2d")
+        return seconds
+
+
+class Address(click.ParamType):
+    name = "host:port"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        found = re.fullmatch(r"\[?([^\s/]+?)\]?:(\d{1,5})", str(value).strip())
+        if not found or int(found[2]) > 65535:
+            self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:24750")
+        return found[1], int(found[2])
+
+
+class Name(click.ParamType):
+    name = "name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not 0 < len(text := str(value).strip()) <= 200 or not text.isprintable():
+            self.fail(f"{value!r} is not a name of 1 to 200 printable characters")
+        return text
+
+
+class Zone(click.ParamType):
+    name = "zone"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        text = str(value).strip()
+        try:
+            return ZoneInfo(text).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            zones = {zone.lower(): zone for zone in available_timezones()}
+        if text.lower() not in zones:
+            self.fail(f"unknown time zone {text!r}: use an IANA name, such as UTC or America/Los_Angeles")
+        return zones[text.lower()]
+
+
+def _key(flag: str) -> str:
+    return flag.split("/")[0].removeprefix("--").replace("-", "_")
+
+
+def _by_key(command: click.Command) -> dict[str, click.Parameter]:
+    return {_key(parameter.opts[0]): parameter for parameter in command.params if parameter.expose_value}
+
+
+def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    ctx.meta[_CONFIG] = loaded = config.load(path)
+    own = _by_key(ctx.command)
+    if not loaded.options.keys() <= own.keys():
+        # One file may serve every command, so a key is wrong only if none of them takes it.
+        config.refuse_unknown(loaded.options, every_option(ctx), str(path))
+    ctx.default_map = {
+        str(own[key].name): as_given(own[key], value) for key, value in loaded.options.items() if key in own
+    }
+
+
+def every_option(ctx: click.Context) -> dict[str, click.Parameter]:
+    group = ctx.find_root().command
+    commands = [ctx.command]
+    if isinstance(group, click.Group):
+        commands += filter(None, (group.get_command(ctx, name) for name in group.list_commands(ctx)))
+    return {key: parameter for command in commands for key, parameter in _by_key(command).items()}
+
+
+def as_given(parameter: click.Parameter, value: Any) -> Any:
+    """A config value as it would have been typed, so that it is checked as a flag is."""
+    values = [str(one) for one in (value if isinstance(value, list) else [value])]
+    return values if parameter.multiple or parameter.nargs == -1 else ",".join(values)
+
+
+def loaded_config() -> config.Config:
+    loaded: config.Config = click.get_current_context().meta.get(_CONFIG, config.Config())
+    return loaded
+
+
+def _host_zone() -> str:
+    import tzlocal  # Slow to load, and needed only without --timezone.
+
+    try:
+        return str(tzlocal.get_localzone_name() or "UTC")
+    except (ZoneInfoNotFoundError, ValueError) as error:
+        raise HolterError("cannot tell this host's time zone: give --timezone, such as --timezone UTC") from error
+
+
+def _logs(
+    paths: tuple[str, ...],
+    cluster: str,
+    origin: str | None,
+    timezone: str | None,
+    year: int | None,
+    heartbeat_interval: float | None,
+    user_logs: bool,
+    exclude: tuple[str, ...],
+    redact: tuple[str, ...],
+) -> settings.Logs:
+    for pattern in redact:
+        compile_pattern(pattern)
+    rules = loaded_config()
+    return settings.Logs(
+        paths=paths,
+        cluster=cluster,
+        origin=origin or socket.gethostname(),
+        zone=timezone or _host_zone(),
+        year=year,
+        interval=heartbeat_interval,
+        user_logs=user_logs,
+        exclude=exclude,
+        redact=redact,
+        heartbeats=rules.heartbeats,
+        waits=rules.waits,
+    )
+
+
+class _OneValueAVariable(click.types.StringParamType):
+    """A pattern may hold spaces, so its variable is split at line ends only."""
+
+    envvar_list_splitter = "\n"
+
+
+def logs(*, cluster_required: bool = False, paths_required: bool = True) -> Decorator:
+    """PATH... and the options of commands that read logs, passed as `logs: settings.Logs`."""
+    cluster: dict[str, Any] = {"required": True} if cluster_required else {"default": "default"}
+    return bundle(
+        "logs",
+        _logs,
+        click.argument("paths", nargs=-1, required=paths_required, envvar="HOLTER_PATHS"),
+        option("--cluster", type=Name(), help="The cluster that these logs belong to.", **cluster),
+        option("--origin", type=Name(), show_default="the host name", help="The host or pod that wrote them."),
+        option("--timezone", type=Zone(), show_default="the host's", help="The zone of stamps that name none."),
+        option("--year", type=click.IntRange(1970, 9999), help="The year in which glog files begin."),
+        option("--heartbeat-interval", type=Duration(), show_default="learned", help="FastChat's beat interval."),
+        option("--user-logs", is_flag=True, help="In a Ray folder, also read worker-* and job-driver-* output."),
+        option("--exclude", multiple=True, metavar="GLOB", help="Skip files of this name. Repeatable."),
+        option(
+            "--redact",
+            multiple=True,
+            type=_OneValueAVariable(),
+            metavar="PATTERN",
+            help="Mask what this RE2 pattern matches, or its first group. Repeatable.",
+        ),
+    )
+
+
+def _server(
+    listen: tuple[str, int], tls_cert: Path | None, tls_key: Path | None, token_file: Path | None
+) -> settings.Server:
+    if (tls_cert is None) != (tls_key is None):
+        raise HolterError("--tls-cert and --tls-key go together: give both or neither")
+    return settings.Server(*listen, tls_cert, tls_key, secret(os.environ.get("HOLTER_TOKEN"), token_file))
+
+
+config_file = option(
+    "--config", type=EXISTING_FILE, is_eager=True, expose_value=False, callback=_load_config, help="A TOML file."
+)
+server = bundle(
+    "server",
+    _server,
+    option("--listen", type=Address(), default="127.0.0.1:24750", help="Where to serve."),
+    option("--tls-cert", type=EXISTING_FILE, help="Serve HTTPS with this PEM certificate."),
+    option("--tls-key", type=EXISTING_FILE, help="The certificate's PEM key."),
+    option("--token-file", type=EXISTING_FILE, help="Require this bearer token; or set HOLTER_TOKEN."),
+)
+window = option(
+    "--window", type=Duration(), default=settings.DEFAULT_WINDOW, help="Log time that holter_window_* metrics cover."
+)
+cluster_expiry = option(
+    "--cluster-expiry",
+    type=Duration(),
+    default=settings.DEFAULT_CLUSTER_EXPIRY,
+    help="Remove a cluster that has been closed or silent for this long.",
+)

@@ -1,0 +1,1 @@
+"""What the stages exchange: records, snapshots and settings."""

@@ -1,0 +1,57 @@
+"""The wrapper around everything that Holter stores or sends.
+
+    4 bytes   magic, naming the format
+    1 byte    format version
+    the rest  one zstd frame that states its size, holding:
+                4 bytes   length of the JSON, big-endian
+                JSON      a typed structure
+                the rest  raw payload, possibly empty
+
+Readers ignore JSON keys that they don't know, so adding an optional field needs no new version.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import orjson
+import zstandard
+
+from holter_core.errors import CorruptDataError, FutureFormatError
+
+_LENGTH_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """One versioned format. `limit` bounds the decompressed size, so a zstd bomb is refused unopened."""
+
+    name: str
+    magic: bytes
+    version: int
+    limit: int
+
+    def seal(self, value: object, payload: bytes = b"") -> bytes:
+        head = orjson.dumps(msgspec.to_builtins(value, str_keys=True))
+        body = b"".join((len(head).to_bytes(_LENGTH_BYTES), head, payload))
+        return self.magic + bytes([self.version]) + zstandard.compress(body, 1)
+
+    def open(self, sealed: bytes, shape: Any) -> tuple[Any, bytes]:
+        """Return the structure, checked against the type `shape`, and the payload."""
+        start = len(self.magic) + 1
+        if len(sealed) < start or not sealed.startswith(self.magic) or sealed[start - 1] == 0:
+            raise CorruptDataError(f"not a Holter {self.name}")
+        if (version := sealed[start - 1]) > self.version:
+            raise FutureFormatError(
+                f"this {self.name} has format version {version}, and this Holter reads up to {self.version}: "
+                "upgrade Holter"
+            )
+        frame = memoryview(sealed)[start:]
+        try:
+            if not 0 <= zstandard.frame_content_size(frame) <= self.limit:
+                raise CorruptDataError(f"{self.name} does not state a size within the limit of {self.limit} bytes")
+            body = zstandard.decompress(frame)
+            end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES])
+            return msgspec.convert(orjson.loads(body[_LENGTH_BYTES:end]), shape, str_keys=True), body[end:]
+        except (zstandard.ZstdError, orjson.JSONDecodeError, msgspec.ValidationError) as error:
+            raise CorruptDataError(f"damaged {self.name}: {error}") from error

@@ -1,0 +1,181 @@
+"""All that is known of one cluster, as the engine hands it to exporters.
+
+Times are Unix seconds on the *log's* clock, which may be wrong by hours, unless a field says *wall*:
+those are on the clock of whoever received the records (the broker, or `holter run`).
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from holter_core.vocabulary import Kind, Reason, Role, State
+
+
+class Evidence(Struct, frozen=True, order=True, array_like=True):
+    time: float
+    source: str
+    offset: int
+    text: str
+    origin: str
+
+
+class Member(Struct, omit_defaults=True):
+    id: str
+    role: Role
+    state: State
+    first_seen: float
+    last_seen: float
+    since: float
+    """When it entered its state."""
+    reason: Reason | None = None
+    address: str | None = None
+    interval: float | None = None
+    heartbeats: int = 0
+    missed: int = 0
+    late: int = 0
+    consecutive: int = 0
+    models: tuple[str, ...] = ()
+    shipper: str = ""
+    """The shipper of the log that judges it. While that one is silent, nobody can tell its state."""
+    departed: bool = False
+    """Gone for over an hour: still in the report, but without series of its own."""
+
+
+class Incident(Struct, omit_defaults=True):
+    kind: Kind
+    member: str
+    role: Role
+    start: float
+    end: float | None = None
+    reason: Reason | None = None
+    subject: str | None = None
+    """The node type of a failed launch."""
+    evidence: list[Evidence] = []
+    wall: float | None = None
+    """Wall time of its start, or of its last repeat. None if it was already history when Holter first looked."""
+
+
+class Demand(Struct, omit_defaults=True):
+    shape: str
+    start: float
+    end: float | None
+    lag: float
+    outcome: Literal["open", "cleared", "infeasible", "abandoned"]
+    kind: Literal["resources", "actor", "placement_group", "model", "custom"] = "resources"
+
+
+class Launch(Struct, omit_defaults=True):
+    node_type: str | None
+    address: str | None
+    requested: float
+    ready: float | None
+    lag: float
+    failed_attempts: int
+    phases: dict[str, float]
+    """Seconds in each phase, in the order first entered. They add up to `lag`."""
+    outcome: Literal["pending", "ready", "failed"]
+    failure: Reason | None = None
+    """Why its last failed attempt failed."""
+
+
+class ScaleDown(Struct):
+    nodes: int
+    reason: Reason
+    start: float
+    end: float | None
+    lag: float
+
+
+class Blind(Struct):
+    """A span in which the members of a role were unobserved, because their observer was down or stopped."""
+
+    role: Role
+    start: float
+    end: float | None
+
+
+class Source(Struct, omit_defaults=True):
+    origin: str
+    path: str
+    formats: list[str]
+    """Empty if nothing in it was recognised."""
+    bytes: int
+    unrecognised_lines: int = 0
+    unrecognised_sample: str | None = None
+    lost_bytes: int = 0
+    relative_times: bool = False
+    """It has Ray's `(autoscaler +20s)` lines and no absolute time at all."""
+    matches: dict[str, int] = {}
+    """Lines matched by each of the user's rules."""
+
+
+class Shipper(Struct, omit_defaults=True):
+    id: str
+    origin: str
+    heard: float
+    """Wall time of its last record."""
+    observed: float
+    """Wall time up to which its authorities' logs (all its logs, if it has none) are known to have been read."""
+    period: float
+    status: Literal["running", "closed", "finished", "gone"] = "running"
+    """`gone`: its node was lost or left, or its session was replaced, so its silence is no news."""
+    authority: bool = False
+    sources: int = 0
+    behind: int = 0
+    unreadable: int = 0
+    skew: float = 0
+    """Seconds by which its clock is ahead of wall time."""
+    log_skew: float = 0
+    """Seconds by which its authority's stamps, as they arrive, are ahead of its clock: a wrong zone shows here."""
+
+
+class Sample(Struct, array_like=True):
+    """A counter's or gauge's value. `name` is a key of `measures.MEASURES`, and `labels` follow its order."""
+
+    name: str
+    labels: tuple[str, ...]
+    value: float
+
+
+class Distribution(Struct, array_like=True):
+    """A histogram. `counts` has one entry for each bucket of its measure and one beyond; they are not cumulative."""
+
+    name: str
+    labels: tuple[str, ...]
+    counts: list[int]
+    sum: float
+
+
+class Snapshot(Struct, omit_defaults=True):
+    name: str
+    status: Literal["live", "history", "closed", "finished"]
+    """`history`: shippers run, but no log has grown since Holter first looked. `closed`: the head's shipper was told
+    to stop, or Ray shut down cleanly. `finished`: complete logs, as from `report` or `ship --once`."""
+    observed: float
+    """Wall time up to which the cluster's authorities are known to have been read."""
+    start: float | None = None
+    clock: float | None = None
+    """The span of log time covered."""
+    members: list[Member] = []
+    incidents: list[Incident] = []
+    demands: list[Demand] = []
+    launches: list[Launch] = []
+    scale_downs: list[ScaleDown] = []
+    blind: list[Blind] = []
+    samples: list[Sample] = []
+    distributions: list[Distribution] = []
+    shippers: list[Shipper] = []
+    sources: list[Source] = []
+    """At most 500: those with trouble first, then the authorities."""
+    source_count: int = 0
+
+
+class PartitionHealth(Struct, omit_defaults=True):
+    """How the processor of one input partition is doing."""
+
+    partition: int
+    processed: float
+    """Wall time at which the last record that it folded had reached the broker."""
+    lag_records: int = 0
+    rejected: dict[str, int] = {}
+    """Records skipped, by cause: `corrupt`, `future_format`, `expired` (deleted unread), `too_many_clusters`."""

@@ -1,0 +1,1 @@
+"""A snapshot as metrics, JSON, text or HTML."""

@@ -1,0 +1,1 @@
+"""Find log files, tail them, remember positions and send the bytes."""

@@ -1,0 +1,1 @@
+"""Events to state. Trackers know heartbeats, exits and waits, never a log's wording."""
