@@ -39,7 +39,10 @@ def bundle(name: str, build: Callable[..., object], *parameters: Decorator) -> D
             built = build(*(values.pop(key) for key in taken))
             return command(**values, **{name: built})
 
-        return functools.reduce(lambda inner, parameter: parameter(inner), reversed(parameters), bundled)
+        decorated: Command = bundled
+        for parameter in reversed(parameters):
+            decorated = parameter(decorated)
+        return decorated
 
     return decorate
 
