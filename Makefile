@@ -3,10 +3,19 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV := .venv/.dev
 
-.PHONY: run test lint
+.PHONY: broker pipeline chaos run test lint
 
 run: $(READY)
 	$(BIN)/holter $(if $(LOGS),run $(LOGS),demo)
+
+broker: $(DEV)
+	exec $(BIN)/python -m tools.broker --port $(or $(PORT),9092)
+
+pipeline: $(DEV)
+	exec $(BIN)/python -m tools.pipeline $(LOGS)
+
+chaos: $(DEV)
+	$(BIN)/pytest tests/chaos/test_chaos.py -k kafka_pipeline -s --timeout 0 --faults $(or $(FAULTS),300) --seed $(or $(SEED),1)
 
 test: $(DEV)
 	$(BIN)/pytest $(ARGS)

@@ -1,0 +1,122 @@
+"""The options of the commands that talk to Kafka, passed as `kafka: holter_core.kafka.Kafka`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from holter.options import EXISTING_FILE, Address, Duration, bundle, option, secret
+from holter_core.errors import HolterError
+from holter_core.kafka import (
+    DEFAULT_BROKER_WAIT,
+    DEFAULT_PARTITIONS,
+    DEFAULT_RETENTION,
+    SASL_MECHANISMS,
+    Kafka,
+    Sasl,
+    Tls,
+)
+
+
+class _Brokers(click.ParamType):
+    name = "host:port,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, ...]:
+        addresses = (Address().convert(one, param, ctx) for one in str(value).strip(", ").split(","))
+        return tuple(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in addresses)
+
+
+class _Prefix(click.ParamType):
+    name = "name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", text := str(value).strip()):
+            self.fail(f"{value!r} cannot start a topic's name: use up to 200 letters, digits, '.', '_' and '-'")
+        return text
+
+
+def _tls(wanted: bool, ca: Path | None, cert: Path | None, key: Path | None) -> Tls | None:
+    if (cert is None) != (key is None):
+        raise HolterError("--kafka-cert and --kafka-key go together: give both or neither")
+    return Tls(ca, cert, key) if wanted or ca or cert else None
+
+
+def _sasl(mechanism: str | None, username: str | None, password_file: Path | None) -> Sasl | None:
+    password = secret(os.environ.get("HOLTER_KAFKA_PASSWORD"), password_file)
+    if mechanism and username and password:
+        return Sasl(mechanism, username, password)
+    if mechanism or username or password:
+        raise HolterError(
+            "SASL needs all of --kafka-sasl, --kafka-username and a password, "
+            "from --kafka-password-file or HOLTER_KAFKA_PASSWORD"
+        )
+    return None
+
+
+def _kafka(
+    brokers: tuple[str, ...],
+    topic_prefix: str,
+    partitions: int | None,
+    replication: int | None,
+    retention: float,
+    broker_wait: float,
+    kafka_tls: bool,
+    kafka_ca: Path | None,
+    kafka_cert: Path | None,
+    kafka_key: Path | None,
+    kafka_sasl: str | None,
+    kafka_username: str | None,
+    kafka_password_file: Path | None,
+) -> Kafka:
+    return Kafka(
+        brokers=brokers,
+        prefix=topic_prefix,
+        partitions=partitions,
+        replication=replication,
+        retention=retention,
+        wait=broker_wait,
+        tls=_tls(kafka_tls, kafka_ca, kafka_cert, kafka_key),
+        sasl=_sasl(kafka_sasl, kafka_username, kafka_password_file),
+    )
+
+
+kafka = bundle(
+    "kafka",
+    _kafka,
+    option("--brokers", type=_Brokers(), required=True, help="Kafka brokers to start from."),
+    option("--topic-prefix", type=_Prefix(), default="holter", help="Starts the names of Holter's topics."),
+    option(
+        "--partitions",
+        type=click.IntRange(1, 1024),
+        show_default=f"{DEFAULT_PARTITIONS}, or as the topics have",
+        help="Partitions of each topic. It cannot change later.",
+    ),
+    option(
+        "--replication",
+        type=click.IntRange(1, 32),
+        show_default="3, or every broker if fewer",
+        help="Replicas of the topics, if they must be created.",
+    ),
+    option(
+        "--retention",
+        type=Duration(),
+        default=DEFAULT_RETENTION,
+        show_default="3d",
+        help="How long the logs topic keeps records, if it must be created.",
+    ),
+    option(
+        "--broker-wait",
+        type=Duration(),
+        default=DEFAULT_BROKER_WAIT,
+        help="Give up at the start if no broker answers for this long. Later outages are waited out.",
+    ),
+    option("--kafka-tls", is_flag=True, help="Connect with TLS. --kafka-ca and --kafka-cert imply it."),
+    option("--kafka-ca", type=EXISTING_FILE, help="Trust this PEM authority instead of the system's."),
+    option("--kafka-cert", type=EXISTING_FILE, help="A PEM client certificate."),
+    option("--kafka-key", type=EXISTING_FILE, help="The client certificate's PEM key."),
+    option("--kafka-sasl", type=click.Choice(SASL_MECHANISMS, case_sensitive=False), help="Log in with SASL."),
+    option("--kafka-username", metavar="NAME", help="The SASL user."),
+    option("--kafka-password-file", type=EXISTING_FILE, help="The SASL password; or set HOLTER_KAFKA_PASSWORD."),
+)

@@ -1,0 +1,104 @@
+"""How the stages reach Kafka, and what their topics are called. `holter_core.topics` connects and creates them."""
+
+import ssl
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from holter_core.errors import HolterError
+
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+DEFAULT_PARTITIONS = 12
+DEFAULT_RETENTION = 3 * 86400.0
+DEFAULT_BROKER_WAIT = 10.0
+
+MAX_RECORD_BYTES = 4 * 1024 * 1024
+"""The logs topic takes records of this size, which leaves room for a whole file that does not compress."""
+MAX_STATE_BYTES = 32 * 1024 * 1024
+"""The checkpoints and snapshots topics take records of this size."""
+
+
+class BrokerUnavailableError(HolterError):
+    """Kafka cannot be used now, and waiting may cure it."""
+
+
+@dataclass(frozen=True)
+class Tls:
+    ca: Path | None = None
+    """Without it, the system's authorities are trusted."""
+    cert: Path | None = None
+    key: Path | None = None
+
+
+@dataclass(frozen=True)
+class Sasl:
+    mechanism: str
+    username: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Kafka:
+    brokers: tuple[str, ...]
+    prefix: str = "holter"
+    partitions: int | None = None
+    """None accepts the count of topics that exist, and creates new ones with the default."""
+    replication: int | None = None
+    retention: float = DEFAULT_RETENTION
+    wait: float = DEFAULT_BROKER_WAIT
+    """How long a starting stage tries to reach a broker. Once it has, it waits out any outage."""
+    tls: Tls | None = None
+    sasl: Sasl | None = None
+
+    @property
+    def logs(self) -> str:
+        return f"{self.prefix}.logs"
+
+    @property
+    def checkpoints(self) -> str:
+        return f"{self.prefix}.checkpoints"
+
+    @property
+    def snapshots(self) -> str:
+        return f"{self.prefix}.snapshots"
+
+    @cached_property
+    def ssl_context(self) -> ssl.SSLContext | None:
+        if self.tls is None:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.tls.ca)
+        except OSError as error:
+            raise HolterError(f"--kafka-ca {self.tls.ca} is not a readable PEM certificate: {error}") from error
+        if self.tls.cert:
+            try:
+                # The empty password keeps OpenSSL from prompting for one.
+                context.load_cert_chain(self.tls.cert, self.tls.key, password="")
+            except OSError as error:
+                raise HolterError(
+                    f"--kafka-cert and --kafka-key are not a PEM certificate and its unencrypted key: {error}"
+                ) from error
+        return context
+
+    def security(self) -> dict[str, Any]:
+        protocol = "SSL" if self.tls else "PLAINTEXT"
+        if self.sasl is None:
+            return {"security_protocol": protocol, "ssl_context": self.ssl_context}
+        return {
+            "security_protocol": f"SASL_{protocol}",
+            "ssl_context": self.ssl_context,
+            "sasl_mechanism": self.sasl.mechanism,
+            "sasl_plain_username": self.sasl.username,
+            "sasl_plain_password": self.sasl.password,
+        }
+
+    def client(self, name: str) -> dict[str, Any]:
+        """Keyword arguments for any aiokafka client."""
+        return {"bootstrap_servers": list(self.brokers), "client_id": f"holter-{name}", **self.security()}
+
+
+def partition_of(cluster: str, partitions: int) -> int:
+    """Permanent: a cluster's state lives where its records have always gone."""
+    return zlib.crc32(cluster.encode()) % partitions
