@@ -179,3 +179,5 @@ class PartitionHealth(Struct, omit_defaults=True):
     lag_records: int = 0
     rejected: dict[str, int] = {}
     """Records skipped, by cause: `corrupt`, `future_format`, `expired` (deleted unread), `too_many_clusters`."""
+    checkpointed: float = 0
+    """Wall time at which the last record that a stored checkpoint covers had reached the broker."""

@@ -1,0 +1,154 @@
+"""The JSON report. Nothing in it depends on how or when the logs were read, so the same bytes give the same text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from holter_core.measures import MEASURES
+from holter_core.snapshot import Demand, Incident, Launch, Member, ScaleDown, Snapshot, Source
+from holter_exporters.wording import stamp
+
+SCHEMA = 1
+Json = dict[str, Any]
+
+
+def render(snapshots: Iterable[Snapshot]) -> bytes:
+    report = {"schema": SCHEMA, "clusters": [_cluster(snapshot) for snapshot in snapshots]}
+    return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def _cluster(snapshot: Snapshot) -> Json:
+    return {
+        "name": snapshot.name,
+        "start": _time(snapshot.start),
+        "end": _time(snapshot.clock),
+        "members": [_member(member) for member in snapshot.members],
+        "incidents": [_incident(incident) for incident in snapshot.incidents],
+        "demands": [_demand(demand) for demand in snapshot.demands],
+        "launches": [_launch(launch) for launch in snapshot.launches],
+        "scale_downs": [_scale_down(scale_down) for scale_down in snapshot.scale_downs],
+        "unobserved": [
+            {"role": span.role, "start": stamp(span.start), "end": _time(span.end)} for span in snapshot.blind
+        ],
+        "measures": _measures(snapshot),
+        "histograms": _histograms(snapshot),
+        "source_count": snapshot.source_count,
+        "sources": [_source(source) for source in snapshot.sources],
+    }
+
+
+def _time(seconds: float | None) -> str | None:
+    return None if seconds is None else stamp(seconds)
+
+
+def _seconds(seconds: float) -> float:
+    return round(float(seconds), 3)
+
+
+def _member(member: Member) -> Json:
+    return {
+        "id": member.id,
+        "role": member.role,
+        "address": member.address,
+        "state": member.state,
+        "reason": member.reason,
+        "first_seen": stamp(member.first_seen),
+        "last_seen": stamp(member.last_seen),
+        "interval_seconds": None if member.interval is None else _seconds(member.interval),
+        "heartbeats": member.heartbeats,
+        "missed_heartbeats": member.missed,
+        "late_heartbeats": member.late,
+        "models": member.models,
+    }
+
+
+def _incident(incident: Incident) -> Json:
+    return {
+        "kind": incident.kind,
+        "member": incident.member,
+        "role": incident.role,
+        "start": stamp(incident.start),
+        "end": _time(incident.end),
+        "reason": incident.reason,
+        "node_type": incident.subject,
+        "evidence": [
+            {"source": line.source, "offset": line.offset, "text": line.text, "origin": line.origin}
+            for line in incident.evidence
+        ],
+    }
+
+
+def _demand(demand: Demand) -> Json:
+    return {
+        "shape": demand.shape,
+        "kind": demand.kind,
+        "start": stamp(demand.start),
+        "end": _time(demand.end),
+        "lag_seconds": _seconds(demand.lag),
+        "outcome": demand.outcome,
+    }
+
+
+def _launch(launch: Launch) -> Json:
+    return {
+        "node_type": launch.node_type,
+        "address": launch.address,
+        "requested": stamp(launch.requested),
+        "ready": _time(launch.ready),
+        "lag_seconds": _seconds(launch.lag),
+        "failed_attempts": launch.failed_attempts,
+        "phases": {phase: _seconds(seconds) for phase, seconds in launch.phases.items()},
+        "outcome": launch.outcome,
+        "failure": launch.failure,
+    }
+
+
+def _scale_down(scale_down: ScaleDown) -> Json:
+    return {
+        "nodes": scale_down.nodes,
+        "reason": scale_down.reason,
+        "start": stamp(scale_down.start),
+        "end": _time(scale_down.end),
+        "lag_seconds": _seconds(scale_down.lag),
+    }
+
+
+def _measures(snapshot: Snapshot) -> list[Json]:
+    return [
+        {"name": sample.name, "labels": _labels(sample.name, sample.labels), "value": round(float(sample.value), 9)}
+        for sample in snapshot.samples
+        if sample.name in MEASURES
+    ]
+
+
+def _histograms(snapshot: Snapshot) -> list[Json]:
+    return [
+        {
+            "name": histogram.name,
+            "labels": _labels(histogram.name, histogram.labels),
+            "count": sum(histogram.counts),
+            "sum": _seconds(histogram.sum),
+            "bounds": MEASURES[histogram.name].buckets,
+            "counts": histogram.counts,
+        }
+        for histogram in snapshot.distributions
+        if histogram.name in MEASURES
+    ]
+
+
+def _labels(name: str, values: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(MEASURES[name].labels, values, strict=False))
+
+
+def _source(source: Source) -> Json:
+    return {
+        "origin": source.origin,
+        "path": source.path,
+        "formats": source.formats,
+        "bytes": source.bytes,
+        "unrecognised_lines": source.unrecognised_lines,
+        "unrecognised_sample": source.unrecognised_sample,
+        "lost_bytes": source.lost_bytes,
+        "matches": dict(sorted(source.matches.items())),
+    }

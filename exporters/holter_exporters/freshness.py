@@ -1,0 +1,69 @@
+"""What a snapshot is still worth at a given wall time.
+
+The engine has no wall clock, so it cannot notice that records have stopped arriving. This is the one place that does.
+"""
+
+from typing import Literal, NamedTuple, get_args
+
+from msgspec import structs
+
+from holter_core.snapshot import Member, Shipper, Snapshot
+from holter_core.vocabulary import Reason, State
+
+ClusterState = Literal["live", "history", "closed", "finished", "unobserved"]
+ShipperState = Literal["up", "down", "closed", "finished", "gone"]
+CLUSTER_STATES: tuple[ClusterState, ...] = get_args(ClusterState)
+SHIPPER_STATES: tuple[ShipperState, ...] = get_args(ShipperState)
+
+_MIN_PATIENCE = 10.0
+_PATIENCE_PERIODS = 3
+
+
+class View(NamedTuple):
+    """A cluster as it may be shown now."""
+
+    snapshot: Snapshot
+    state: ClusterState
+    down: frozenset[str] = frozenset()
+    """Running shippers that have sent nothing for too long."""
+    stale: frozenset[str] = frozenset()
+    """Shippers whose logs are not known to be read: they are down, behind, or cannot read them."""
+
+    def shipper_state(self, shipper: Shipper) -> ShipperState:
+        if shipper.status != "running":
+            return shipper.status
+        return "down" if shipper.id in self.down else "up"
+
+    def in_trouble(self, shipper: Shipper) -> bool:
+        return shipper.status == "running" and bool(shipper.id in self.stale or shipper.behind or shipper.unreadable)
+
+
+def as_of(snapshot: Snapshot, now: float) -> View:
+    if snapshot.status in ("closed", "finished"):
+        return View(snapshot, snapshot.status)
+    # A shipper that went with its node is no news, but it vouches for nothing either.
+    expected = [shipper for shipper in snapshot.shippers if shipper.status in ("running", "gone")]
+    stale = {one.id: one for one in expected if now - one.observed > _patience(one)}
+    if not stale:
+        return View(snapshot, snapshot.status)
+    down = frozenset(one.id for one in stale.values() if now - one.heard > _patience(one))
+    witnesses = [shipper for shipper in expected if shipper.authority] or expected
+    blind = all(shipper.id in stale for shipper in witnesses)
+    members = [
+        _unobserved(member, snapshot) if member.shipper in stale and member.state in _NEED_A_WITNESS else member
+        for member in snapshot.members
+    ]
+    state: ClusterState = "unobserved" if blind else snapshot.status
+    return View(structs.replace(snapshot, members=members), state, down, frozenset(stale))
+
+
+_NEED_A_WITNESS = (State.ALIVE, State.LATE)
+
+
+def _patience(shipper: Shipper) -> float:
+    return max(_MIN_PATIENCE, _PATIENCE_PERIODS * shipper.period)
+
+
+def _unobserved(member: Member, snapshot: Snapshot) -> Member:
+    since = member.last_seen if snapshot.clock is None else snapshot.clock
+    return structs.replace(member, state=State.UNOBSERVED, reason=Reason.LOG_NOT_ARRIVING, consecutive=0, since=since)

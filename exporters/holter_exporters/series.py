@@ -1,0 +1,189 @@
+"""The value of every metric, from a cluster's view or from Holter's own health."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from holter_core.measures import MEASURES
+from holter_core.snapshot import Demand, Distribution, Incident, Sample, Snapshot
+from holter_core.vocabulary import State
+from holter_exporters import catalogue as metric
+from holter_exporters.board import Moment
+from holter_exporters.freshness import CLUSTER_STATES, SHIPPER_STATES, View
+
+Point = Sample | Distribution
+Item = TypeVar("Item")
+
+LIMITS = {"members": 3000, "incidents": 2000, "shapes": 100, "node_types": 100, "shippers": 200}
+"""How many of each get series of their own, in one cluster."""
+
+_INCIDENT_SECONDS = 3600
+_BY_URGENCY = (State.LOST, State.LATE, State.UNOBSERVED, State.ALIVE, State.LEFT)
+_DEMAND_KINDS = ("resources", "actor", "placement_group", "model", "custom")
+_REJECTION_CAUSES = ("corrupt", "future_format", "expired", "too_many_clusters")
+
+
+def by_metric(points: Iterable[Point]) -> dict[str, list[Point]]:
+    grouped: dict[str, list[Point]] = {}
+    for point in points:
+        grouped.setdefault(point.name, []).append(point)
+    return grouped
+
+
+def own_points(moment: Moment) -> Iterator[Sample]:
+    yield Sample(metric.BUILD, (holter_version(),), 1)
+    yield Sample(metric.READY, (), moment.ready)
+    if moment.broker_up is not None:
+        yield Sample(metric.BROKER_UP, (), moment.broker_up)
+    if moment.broker_up is not None and moment.ready:
+        for cause, count in moment.rejected_snapshots.items():
+            yield Sample(metric.REJECTED_SNAPSHOTS, (cause,), count)
+    for health in moment.partitions:
+        partition = str(health.partition)
+        yield Sample(metric.PROCESSED, (partition,), health.processed)
+        yield Sample(metric.CHECKPOINTED, (partition,), health.checkpointed)
+        yield Sample(metric.PARTITION_LAG, (partition,), health.lag_records)
+        for cause, count in (dict.fromkeys(_REJECTION_CAUSES, 0) | health.rejected).items():
+            yield Sample(metric.REJECTED, (partition, cause), count)
+
+
+@cache
+def holter_version() -> str:
+    return version("holter")
+
+
+def cluster_points(view: View) -> Iterator[Point]:
+    """Labels follow the catalogue's order, without the cluster's own."""
+    snapshot = view.snapshot
+    cap = _Cap()
+    for state in CLUSTER_STATES:
+        yield Sample(metric.CLUSTER_STATE, (state,), state == view.state)
+    yield Sample(metric.OBSERVED, (), snapshot.observed)
+    yield from _sources(snapshot)
+    yield from _members(snapshot, cap)
+    yield from _incidents(snapshot, cap)
+    yield from _launches(snapshot, cap)
+    yield from _demands(snapshot, cap)
+    yield from _shippers(view, cap)
+    for subject, count in cap.omitted.items():
+        yield Sample(metric.OMITTED, (subject,), count)
+    yield from filter(_is_known, snapshot.samples)
+    yield from filter(_is_known, snapshot.distributions)
+
+
+def _is_known(point: Point) -> bool:
+    """During an upgrade, a processor may report measures that this exporter cannot describe."""
+    measure = MEASURES.get(point.name)
+    if measure is None or len(point.labels) != len(measure.labels):
+        return False
+    return len(point.counts) == len(measure.buckets) + 1 if isinstance(point, Distribution) else not measure.buckets
+
+
+class _Cap:
+    def __init__(self) -> None:
+        self.omitted = dict.fromkeys(LIMITS, 0)
+
+    def __call__(self, subject: str, items: Iterable[Item], priority: Callable[[Item], Any]) -> list[Item]:
+        """As many items as the subject's limit allows, lowest priority value first."""
+        kept = list(items)
+        if (excess := len(kept) - LIMITS[subject]) <= 0:
+            return kept
+        self.omitted[subject] += excess
+        return sorted(kept, key=priority)[:-excess]
+
+
+def _sources(snapshot: Snapshot) -> Iterator[Sample]:
+    counts = {"recognised": 0, "unrecognised": 0, "empty": 0, "unlisted": snapshot.source_count - len(snapshot.sources)}
+    for source in snapshot.sources:
+        counts["recognised" if source.formats else "unrecognised" if source.bytes else "empty"] += 1
+    for status, count in counts.items():
+        yield Sample(metric.SOURCES, (status,), count)
+
+
+def _members(snapshot: Snapshot, cap: _Cap) -> Iterator[Sample]:
+    present = [member for member in snapshot.members if not member.departed]
+    counts = Counter((member.role, member.state) for member in present)
+    states = tuple(State)
+    for role in sorted({member.role for member in snapshot.members}):
+        for state in states:
+            yield Sample(metric.MEMBERS, (role, state), counts[role, state])
+    peers = Counter(member.role for member in present)
+    # A role with few members is an observer's, and must outlast thousands of lost nodes.
+    for member in cap("members", present, lambda one: (peers[one.role] > 1, _BY_URGENCY.index(one.state))):
+        role, name = member.role, member.id
+        yield Sample(metric.MEMBER_INFO, (role, name, member.address or ""), 1)
+        for model in member.models:
+            yield Sample(metric.MODEL_INFO, (name, model), 1)
+        yield Sample(metric.CONSECUTIVE, (role, name), member.consecutive)
+        for state in states:
+            yield Sample(metric.MEMBER_STATE, (role, name, state), state is member.state)
+
+
+def _incidents(snapshot: Snapshot, cap: _Cap) -> Iterator[Sample]:
+    # A node that never returns leaves its incident open for good, and its series must go all the same.
+    present = {(member.role, member.id) for member in snapshot.members if not member.departed}
+    horizon = (snapshot.clock or 0) - _INCIDENT_SECONDS
+    latest: dict[tuple[str, ...], tuple[float, bool]] = {}
+    for incident in snapshot.incidents:
+        if incident.wall is None:
+            continue
+        is_open = incident.end is None
+        if (incident.end or incident.start) >= horizon or (is_open and (incident.role, incident.member) in present):
+            labels = _incident_labels(incident)
+            wall, was_open = latest.get(labels, (incident.wall, False))
+            latest[labels] = max(wall, incident.wall), is_open or was_open
+    for labels, (wall, is_open) in cap("incidents", latest.items(), lambda item: (not item[1][1], -item[1][0])):
+        yield Sample(metric.INCIDENT_TIME, labels, wall)
+        yield Sample(metric.INCIDENT_OPEN, labels, is_open)
+
+
+def _incident_labels(incident: Incident) -> tuple[str, ...]:
+    return incident.kind, incident.role, incident.member, incident.reason or "", incident.subject or ""
+
+
+def _launches(snapshot: Snapshot, cap: _Cap) -> Iterator[Sample]:
+    ages: dict[str, list[float]] = {}
+    for launch in snapshot.launches:
+        pending = ages.setdefault(launch.node_type or "unknown", [])
+        if launch.outcome == "pending":
+            pending.append(launch.lag)
+    for node_type, pending in cap("node_types", sorted(ages.items()), lambda item: -max(item[1], default=-1)):
+        yield Sample(metric.LAUNCHES, (node_type,), len(pending))
+        yield Sample(metric.LAUNCH_AGE, (node_type,), max(pending, default=0))
+
+
+def _demands(snapshot: Snapshot, cap: _Cap) -> Iterator[Sample]:
+    waiting = [demand for demand in snapshot.demands if demand.outcome == "open"]
+    infeasible = [demand for demand in snapshot.demands if demand.outcome == "infeasible" and demand.end is None]
+    kinds: Counter[str] = Counter(demand.kind for demand in waiting)
+    for kind in _DEMAND_KINDS:
+        yield Sample(metric.DEMANDS, (kind,), kinds[kind])
+    yield Sample(metric.INFEASIBLE, (), len(infeasible))
+    for name, demands in ((metric.DEMAND_AGE, waiting), (metric.INFEASIBLE_AGE, infeasible)):
+        for labels, age in cap("shapes", _oldest_by_shape(demands).items(), lambda item: -item[1]):
+            yield Sample(name, labels, age)
+
+
+def _oldest_by_shape(demands: list[Demand]) -> dict[tuple[str, ...], float]:
+    return {(demand.kind, demand.shape): demand.lag for demand in sorted(demands, key=lambda demand: demand.lag)}
+
+
+def _shippers(view: View, cap: _Cap) -> Iterator[Sample]:
+    shippers = view.snapshot.shippers
+    counts = Counter(map(view.shipper_state, shippers))
+    for state in SHIPPER_STATES:
+        yield Sample(metric.SHIPPERS, (state,), counts[state])
+    running = (shipper for shipper in shippers if shipper.status == "running")
+    # Among the untroubled, skew is rounded so that the choice does not change with every mark.
+    for shipper in cap(
+        "shippers", running, lambda one: (not one.authority, not view.in_trouble(one), -(abs(one.skew) // 10), one.id)
+    ):
+        labels = (shipper.id, shipper.origin, str(shipper.authority).lower())
+        yield Sample(metric.SHIPPER_UP, labels, shipper.id not in view.down)
+        yield Sample(metric.SHIPPER_OBSERVED, labels, shipper.observed)
+        yield Sample(metric.SHIPPER_SKEW, labels, shipper.skew)
+        yield Sample(metric.LOG_SKEW, labels, shipper.log_skew)
+        yield Sample(metric.BEHIND, labels, shipper.behind)
+        yield Sample(metric.UNREADABLE, labels, shipper.unreadable)

@@ -1,0 +1,142 @@
+"""HTTP: the routes, TLS and the token."""
+
+import asyncio
+import base64
+import contextlib
+import errno
+import gzip
+import hmac
+import ssl
+from collections.abc import AsyncIterator, Callable
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler, Middleware
+
+from holter_core import settings
+from holter_core.errors import HolterError
+from holter_exporters import document, metrics
+from holter_exporters.board import Board
+
+_PROBES = ("/healthz", "/readyz")
+_JSON = "application/json"
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
+_IDLE_SECONDS = 150
+_NOT_READY = "not ready: still catching up\n"
+
+
+@contextlib.asynccontextmanager
+async def serving(board: Board, server: settings.Server) -> AsyncIterator[str]:
+    """Serve the board while the block runs, and give the URL, which tells the port if 0 was asked for."""
+    context = _tls(server)
+    application = web.Application(middlewares=[_requiring(server.token)] if server.token else [])
+    application.add_routes(_Routes(board).table())
+    runner = web.AppRunner(application, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await _listen(runner, server, context)
+        host = f"[{server.host}]" if ":" in server.host else server.host
+        yield f"{'https' if context else 'http'}://{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, server: settings.Server, context: ssl.SSLContext | None) -> None:
+    try:
+        await web.TCPSite(runner, server.host, server.port, ssl_context=context).start()
+    except (OSError, UnicodeError) as error:
+        busy = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        cause = "the port is already in use. Stop what holds it, or choose" if busy else f"{error}. Choose"
+        raise HolterError(
+            f"cannot listen on {server.host}:{server.port}: {cause} another address with --listen HOST:PORT"
+        ) from error
+
+
+def _tls(server: settings.Server) -> ssl.SSLContext | None:
+    if server.tls_cert is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # An empty password fails on an encrypted key, where none at all would prompt on the terminal.
+        context.load_cert_chain(server.tls_cert, server.tls_key, password="")
+    except OSError as error:
+        raise HolterError(
+            f"cannot serve TLS with {server.tls_cert} and {server.tls_key}: {error}. "
+            "--tls-cert takes a PEM certificate, and --tls-key its own PEM key, unencrypted"
+        ) from error
+    return context
+
+
+def _requiring(token: str) -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        offered = _offered_token(request.headers.get(hdrs.AUTHORIZATION, ""))
+        if request.path in _PROBES or hmac.compare_digest(offered, _octets(token)):
+            return await handler(request)
+        raise web.HTTPUnauthorized(
+            text="send the token as a bearer token; in a browser, give it as the password, with any user name\n",
+            headers=[
+                (hdrs.WWW_AUTHENTICATE, 'Bearer realm="Holter"'),
+                (hdrs.WWW_AUTHENTICATE, 'Basic realm="Holter", charset="UTF-8"'),
+            ],
+        )
+
+    return check
+
+
+def _offered_token(authorization: str) -> bytes:
+    """A browser cannot be told to send a bearer token, but it asks for a password and then sends that."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return _octets(credentials.strip())
+    try:
+        return base64.b64decode(credentials).partition(b":")[2] if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""
+
+
+def _octets(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+class _Routes:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._metrics = metrics.MetricsPage()
+
+    def table(self) -> list[web.RouteDef]:
+        return [
+            web.get("/metrics", self.metrics),
+            web.get("/api/v1/report", self.report),
+            web.get("/healthz", self.healthz),
+            web.get("/readyz", self.readyz),
+        ]
+
+    async def healthz(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(self, _: web.Request) -> web.Response:
+        if not self._board.ready:
+            raise web.HTTPServiceUnavailable(text=_NOT_READY)
+        return web.Response(text="ready\n")
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        moment = self._board.moment()
+        return await _respond(request, metrics.CONTENT_TYPE, lambda: self._metrics.render(moment))
+
+    async def report(self, request: web.Request) -> web.Response:
+        moment, name = self._board.moment(), request.query.get("cluster")
+        if not moment.ready:
+            raise web.HTTPServiceUnavailable(text=_NOT_READY)
+        if name is not None and all(snapshot.name != name for snapshot in moment.snapshots):
+            raise web.HTTPNotFound(text="no such cluster: /api/v1/status lists them\n")
+        return await _respond(request, _JSON, lambda: document.render(view.snapshot for view in moment.views(name)))
+
+
+async def _respond(request: web.Request, content_type: str, render: Callable[[], bytes]) -> web.Response:
+    """Render off the event loop, which also answers probes and takes in new snapshots."""
+    headers = _HEADERS | {hdrs.CONTENT_TYPE: content_type}
+    body = await asyncio.to_thread(render)
+    if "gzip" in request.headers.get(hdrs.ACCEPT_ENCODING, ""):
+        headers[hdrs.CONTENT_ENCODING] = "gzip"
+        body = await asyncio.to_thread(gzip.compress, body, 1)
+    return web.Response(body=body, headers=headers)

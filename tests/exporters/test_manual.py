@@ -1,0 +1,30 @@
+import re
+from pathlib import Path
+
+from holter_core.measures import MEASURES
+from holter_exporters.catalogue import CLUSTER_METRICS, OWN_METRICS, SECTIONS
+from holter_exporters.series import LIMITS
+from tests.exporters.golden import assert_current
+
+MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
+
+
+def table(found):
+    rows = ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
+    for measure in (SECTIONS | {"measures": MEASURES.values()})[found[1]]:
+        labels = ", ".join(f"`{label}`" for label in measure.labels)
+        buckets = f" Buckets from {measure.buckets[0]} s to {measure.buckets[-1]:,} s." if measure.buckets else ""
+        rows.append(f"| `{measure.name}` | {measure.kind} | {labels} | {measure.help}{buckets} |")
+    return "\n".join([f"<!-- table: {found[1]} -->", *rows, "<!-- end -->"])
+
+
+def test_the_manuals_tables_are_current():
+    text = MANUAL.read_text(encoding="utf-8")
+    assert_current(MANUAL, re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, text, flags=re.DOTALL))
+
+
+def test_the_manual_lists_every_metric_and_limit():
+    text = MANUAL.read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `(holter_\w+)`", text, re.MULTILINE)) == {*CLUSTER_METRICS, *OWN_METRICS}
+    for subject, limit in LIMITS.items():
+        assert f"| `{subject}` | {limit:,} " in text
