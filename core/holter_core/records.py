@@ -61,6 +61,11 @@ class Chunk(_Shipped, frozen=True, kw_only=True, tag="chunk"):
     lost: Count = 0
     """Bytes of the source, just before these, that are gone unread; at least 1 if the amount is unknown.
     A jump in `offset` within a generation is counted too, and is not repeated here."""
+    begins: Count = 0
+    """The generation's bytes before this offset are never sent under this name, and are not lost: they are a hole
+    of NULs, or went out under an earlier name."""
+    formerly: Annotated[str, Meta(max_length=256)] = ""
+    """The generation's earlier name. Until a file holds a dated line, its name changes as it grows."""
 
 
 class Mark(_Shipped, frozen=True, kw_only=True, tag="mark"):
