@@ -1,0 +1,227 @@
+"""Turns the user's files, folders and globs into sources, and keeps up as they change."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from holter_core.errors import HolterError
+from holter_core.settings import Logs
+from holter_shippers import names
+from holter_shippers.folders import Folders, Listing
+from holter_shippers.positions import Positions
+from holter_shippers.selection import Selection, is_ray_folder
+
+MAX_SOURCES = 50_000
+MAX_FOLDERS = 20_000
+MAX_DEPTH = 8
+
+Files = tuple[tuple[str, int], ...]
+"""A source's files, oldest first, each with the inode that its folder lists."""
+
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_log = logging.getLogger("holter")
+
+
+class TooManyFilesError(HolterError):
+    pass
+
+
+def is_glob(path: str) -> bool:
+    return bool(_WILDCARD.search(path)) and not os.path.lexists(path)
+
+
+class Catalog:
+    def __init__(self, logs: Logs, positions: Positions, state_folder: Path | None = None) -> None:
+        self.sources: dict[str, Files] = {}
+        self.missing: list[str] = []
+        """The user's paths that lead to nothing now."""
+        self.unlistable: dict[str, OSError] = {}
+        self.named: set[str] = set()
+        self.folders = Folders()
+        self._paths = {path: str(Path(os.path.expanduser(path)).absolute()) for path in logs.paths}
+        self._globs = set(filter(is_glob, self._paths.values()))
+        self._positions = positions
+        self._selection = Selection(logs, os.path.realpath(state_folder) if state_folder else None)
+        self._verdicts: dict[str, bool | None] = {}
+        self._warned: set[str] = set()
+        self._rebuild()
+
+    def refresh(self, thoroughly: bool = False) -> bool:
+        """Say whether anything may have changed. A thorough look trusts no folder's time."""
+        if not self.folders.expire(thoroughly):
+            return False
+        if thoroughly:
+            self._verdicts = {path: taken for path, taken in self._verdicts.items() if taken and path in self.sources}
+        try:
+            self._rebuild()
+        except TooManyFilesError as error:
+            self._warn_once(f"{error}. The rest are not followed")
+        return True
+
+    def _rebuild(self) -> None:
+        self._found: dict[str, dict[str, int]] = {}
+        self._entered: set[str] = set()
+        self._real: dict[str, str] = {}
+        self.missing, self.unlistable = [], {}
+        try:
+            linked = [real for given, path in self._paths.items() for real in self._add_argument(given, path)]
+            # A link such as session_latest moves on, and the end of what it led to must still be sent.
+            former = [path for path in sorted(set(self._positions.resolved) - set(linked)) if self._add(path)]
+            self._positions.resolved = [path for path in former + linked if names.label(path) == path]
+            self._return_renamed()
+        finally:
+            self.sources = {path: tuple(files.items()) for path, files in self._found.items()}
+            self.folders.keep_only_asked()
+
+    def _add_argument(self, given: str, pattern: str) -> Iterator[str]:
+        """Add what one argument leads to, and yield the real paths that it reaches through links."""
+        globbed = pattern in self._globs
+        found = False
+        for path in self._expand("", Path(pattern).parts[1:]) if globbed else [pattern]:
+            if globbed and not self._glob_takes(pattern, path):
+                continue
+            real = self._resolve(path)
+            if self._add(real, named=not globbed):
+                found = True
+                if real != path:
+                    yield real
+        if not found:
+            self.missing.append(given)
+
+    def _expand(self, folder: str, parts: tuple[str, ...], depth: int = 0) -> Iterator[str]:
+        if not parts:
+            yield folder
+            return
+        part, rest = parts[0], parts[1:]
+        if rest and not _WILDCARD.search(part):
+            yield from self._expand(f"{folder}/{part}", rest, depth)
+            return
+        listing = self._list(folder)
+        if part == "**":
+            yield from self._expand(folder, rest, depth)
+            for name in listing.folders if rest and depth < MAX_DEPTH else ():
+                if self._selection.enters(f"{folder}/{name}", is_ray_folder(folder, listing)):
+                    yield from self._expand(f"{folder}/{name}", parts, depth + 1)
+            return
+        for name in (*listing.folders, *listing.links, *(() if rest else listing.logs.keys() | listing.files.keys())):
+            if fnmatchcase(name, part) and (part.startswith(".") or not name.startswith(".")):
+                yield from self._expand(f"{folder}/{name}", rest, depth)
+
+    def _glob_takes(self, pattern: str, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        wanted = names.name_of(pattern)
+        if self._selection.excludes(path):
+            return False
+        if not wanted.startswith("*") or pattern.endswith("/**"):
+            return True
+        listing = self._list(folder)
+        ray = is_ray_folder(folder, listing)
+        if wanted != "*":
+            return not self._selection.is_private(name, ray)
+        if name in listing.logs:
+            return self._takes(path, f"{folder}/{listing.logs[name][-1]}", ray)
+        if name in listing.files:
+            return False  # A rotation comes with its log.
+        return self._selection.enters(path, ray) if Path(path).is_dir() else self._takes(path, path, ray)
+
+    def _resolve(self, path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        if folder not in self._real:
+            self._real[folder] = os.path.realpath(folder or "/").rstrip("/")
+        # Watched as given, it changes when a link on the way is re-pointed.
+        self.folders.watch(folder or "/")
+        plain = name != ".." and not Path(path).is_symlink()
+        return f"{self._real[folder]}/{name}" if plain else os.path.realpath(path)
+
+    def _add(self, path: str, named: bool = False) -> bool:
+        if os.path.isdir(path):
+            self._add_folder(path.rstrip("/"))
+            return True
+        folder, _, name = path.rpartition("/")
+        listing = self._list(folder, needed=False)
+        if name in listing.logs:
+            source, files = path, listing.logs[name]
+        elif name in listing.files:
+            source = f"{folder}/{listing.rotations[name].base}"
+            # Rotations may be named in any order, and the listing knows their true one.
+            chosen = self._found.pop(source, {})
+            files = [one for one in listing.logs[names.name_of(source)] if one == name or f"{folder}/{one}" in chosen]
+        elif listing.error and _may_exist(path):
+            source, files = path, [name]
+        else:
+            return False
+        self._put(source, {f"{folder}/{file}": listing.files.get(file, 0) for file in files})
+        if named:
+            self.named.add(source)
+        return True
+
+    def _add_folder(self, folder: str, ray: bool = False, depth: int = 0) -> None:
+        if folder in self._entered or depth > MAX_DEPTH:
+            return
+        self._entered.add(folder)
+        listing = self._list(folder)
+        # Ray moves dead workers' logs to old/, which is one more way of rotating them.
+        home = folder.removesuffix("/old") if ray else folder
+        ray = ray or is_ray_folder(folder, listing)
+        for name, files in listing.logs.items():
+            path = f"{home}/{name}"
+            if self._takes(path, f"{folder}/{files[-1]}", ray):
+                own = {f"{folder}/{file}": listing.files[file] for file in files}
+                self._put(path, own if home == folder else own | self._found.get(path, {}))
+        for name in listing.folders:
+            if self._selection.enters(f"{folder}/{name}", ray):
+                self._add_folder(f"{folder}/{name}", ray, depth + 1)
+        for name in listing.links:
+            link = f"{folder}/{name}"
+            if not Path(real := os.path.realpath(link)).is_dir():
+                if self._takes(link, real, ray):
+                    self._add(real)
+            elif self._selection.enters(link, ray) and not f"{folder}/".startswith(real.rstrip("/") + "/"):
+                self._add_folder(real, ray, depth + 1)
+
+    def _takes(self, path: str, file: str, ray: bool) -> bool:
+        if path not in self._verdicts:
+            self._verdicts[path] = self._selection.takes(path, file, ray)
+            if path.endswith(names.OTHER_COMPRESSION) and any(ending in path for ending in names.LOG_ENDINGS):
+                self._warn_once(f"skipped {path}: Holter unpacks gzip only")
+        return bool(self._verdicts[path])
+
+    def _put(self, source: str, files: dict[str, int]) -> None:
+        if source not in self._found and len(self._found) >= MAX_SOURCES:
+            raise TooManyFilesError(f"there are over {MAX_SOURCES:,} logs: give narrower paths, or use --exclude")
+        self._found[source] = files
+
+    def _list(self, folder: str, needed: bool = True) -> Listing:
+        if len(self.folders) > MAX_FOLDERS:
+            raise TooManyFilesError(f"there are over {MAX_FOLDERS:,} folders: give narrower paths, or use --exclude")
+        listing = self.folders.listing(folder or "/")
+        if listing.error and needed:
+            self.unlistable[folder] = listing.error
+            self._warn_once(f"cannot list {folder}: {listing.error.strerror}")
+        return listing
+
+    def keep_with(self, source: str, renamed: str) -> None:
+        """From now on, treat the log `renamed` as a rotation of `source`."""
+        self._positions.renamed[renamed] = source
+        self.sources[source] = self.sources.pop(renamed) + self.sources.get(source, ())
+
+    def _return_renamed(self) -> None:
+        self._positions.renamed = {path: was for path, was in self._positions.renamed.items() if path in self._found}
+        for path, source in reversed(self._positions.renamed.items()):
+            self._found[source] = self._found.pop(path) | self._found.get(source, {})
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned and len(self._warned) < 100:
+            self._warned.add(message)
+            _log.warning(message)
+
+
+def _may_exist(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return True

@@ -1,0 +1,322 @@
+"""Follows logs, and turns what they gain into chunks and marks. It never sleeps, and its clock is handed to it.
+
+It polls, because that alone works on every file system. To keep that cheap, files are looked at on three beats:
+
+    tick    the few authorities that are in use
+    sweep   folders, all authorities and witnesses; only a sweep is followed by a mark
+    round   background logs, whose bytes thus leave in batches
+"""
+
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from itertools import islice
+from pathlib import Path
+
+from holter_core.errors import HolterError
+from holter_core.records import MAX_LISTED_PATHS, Chunk, Mark
+from holter_core.redaction import Redactor
+from holter_core.settings import Logs
+from holter_shippers import names
+from holter_shippers.catalog import is_glob
+from holter_shippers.folders import is_recent
+from holter_shippers.identity import Sighting
+from holter_shippers.names import Pace
+from holter_shippers.positions import Positions
+from holter_shippers.roster import Roster, shipper_id
+from holter_shippers.source import Clock, Context, Source, steady_clock
+from holter_shippers.turns import Turns
+
+TICK_SECONDS = 0.2
+SWEEP_SECONDS = 0.5
+QUIET_SWEEP_SECONDS = 1.0
+LONGEST_SWEEP_SECONDS = 5.0
+ROUND_SECONDS = 5.0
+QUIET_MARK_SECONDS = 15.0
+RELIST_SECONDS = 60.0
+VANISHED_AUTHORITY_SECONDS = 300.0
+VANISHED_SECONDS = 30.0
+STALL_SECONDS = 60.0
+"""Files are closed once sending has stalled for this long, in case they are deleted."""
+LOOKS_A_SECOND = 800
+TICKED_SOURCES = 16
+POLL_BYTES = 2 * 1024 * 1024
+POLL_SOURCES = 500
+
+_FILES_LISTED_A_SECOND = 4000
+_LAST_SURVEYS = 5
+
+
+class Follower:
+    """`poll` moves `positions` past all that it yields, so store them only once that is acknowledged."""
+
+    def __init__(
+        self,
+        logs: Logs,
+        positions: Positions | None = None,
+        *,
+        clock: Clock | None = None,
+        state_folder: Path | None = None,
+        finished: bool = False,
+        mask_known: bool = True,
+    ) -> None:
+        self.positions = positions or Positions()
+        self.clock = clock or steady_clock()
+        self.logs = logs
+        redactor = Redactor(logs.redact, known_kinds=mask_known) if mask_known or logs.redact else None
+        self._context = Context(logs, shipper_id(logs), self.clock, redactor, finished=finished, ending=finished)
+        self._roster = Roster(self._context, self.positions, state_folder)
+        self._turns = Turns()
+        self._ticked: list[Source] = []
+        self._polled = self._ended = self.clock()
+        self._ticked_at = self._swept = self._rounded = self._marked = float("-inf")
+        self._listed = self._relisted = self._polled
+        self._news: set[Pace] = set()
+        self._last_mark: Mark | None = None
+        self._last_surveys = 0
+
+    @property
+    def sources(self) -> Iterable[Source]:
+        return self._roster.sources.values()
+
+    @property
+    def busy(self) -> bool:
+        """Whether to poll again at once."""
+        return bool(self._turns or self._roster.stale)
+
+    @property
+    def surveyed(self) -> bool:
+        """Whether `backlog` covers every source."""
+        return not self._roster.stale
+
+    @property
+    def backlog(self) -> int:
+        return sum(source.backlog for source in self._turns.waiting())
+
+    def delay(self) -> float:
+        """Seconds until the next poll is due."""
+        if self.busy:
+            return 0
+        due = min(self._swept + self._sweep_seconds(), self._ticked_at + TICK_SECONDS if self._ticked else float("inf"))
+        return max(due - self.clock(), 0)
+
+    def refuse_missing(self, advice: str = "") -> None:
+        """A mistyped path must not pass for a quiet log."""
+        catalog = self._roster.catalog
+        for path in catalog.missing:
+            if Path(path).exists():
+                raise HolterError(f"{names.label(path)} is not a file or a folder: give one that is")
+            if not is_glob(path):
+                raise HolterError(f"{names.label(path)} does not exist: check the path{advice}")
+            if self._context.finished:
+                raise HolterError(f"no log matches {names.label(path)}: check the pattern")
+
+    def refuse_unreadable(self) -> None:
+        """For finished logs: a file that the user named must be read, and something must be."""
+        catalog = self._roster.catalog
+        failed = [source for source in self.sources if source.error]
+        for source in failed:
+            if source.path in catalog.named or len(failed) == len(self._roster.sources):
+                raise HolterError(source.error)
+            source.warn(source.error)
+        for folder, error in catalog.unlistable.items():
+            if not catalog.sources:
+                raise HolterError(f"cannot list {names.label(folder)}: {error.strerror}")
+        if not catalog.sources:
+            raise HolterError(
+                f"found no logs in {', '.join(map(names.label, self.logs.paths))}: a folder's *.log, *.out and *.err "
+                "files are read; give any other file by name"
+            )
+
+    def poll(self) -> Iterator[Chunk | Mark]:
+        """A bounded share of what there is to send."""
+        now = self._polled = self.clock()
+        swept = not self._context.ending and self._look(now)
+        self._survey(now)
+        yield from self._chunks(now)
+        if self._context.ending:
+            self._insist()
+        elif swept:
+            yield from self._sweep_up(now)
+
+    def stall(self) -> None:
+        """Call now and then while the last poll's records are still unacknowledged."""
+        now = self._context.stalled = self.clock()
+        for source in self._turns.opened():
+            source.measure()
+            if now - self._polled > STALL_SECONDS:
+                source.release()
+
+    def end(self) -> None:
+        """Look at everything for the last time. Then `poll` while `busy`, and send `last_mark`."""
+        self._context.ending, self._ended = True, self.clock()
+        self._roster.refresh(thoroughly=True)
+        self._look_at(self.sources, self._ended, closely=True)
+
+    def last_mark(self) -> Mark:
+        finished = self._context.finished
+        return self._mark(self.clock() if finished else self._ended, closing=not finished, finished=finished)
+
+    def close(self) -> None:
+        for source in self.sources:
+            source.release()
+
+    def _sweep_seconds(self) -> float:
+        by_pace = self._roster.by_pace
+        authorities = len(by_pace[Pace.AUTHORITY])
+        looks = authorities + len(by_pace[Pace.WITNESS]) + len(self._roster.catalog.folders)
+        # Looking costs less than reading, so an authority's lines may hasten the mark that follows them.
+        seconds = looks / LOOKS_A_SECOND / (4 if Pace.AUTHORITY in self._news else 1)
+        return min(max(seconds, SWEEP_SECONDS if authorities else QUIET_SWEEP_SECONDS), LONGEST_SWEEP_SECONDS)
+
+    def _look(self, now: float) -> bool:
+        """Look at what is due, and say whether that was a sweep."""
+        roster = self._roster
+        if now < self._swept + self._sweep_seconds():
+            if now >= self._ticked_at + TICK_SECONDS:
+                self._ticked_at = now
+                self._look_at(self._ticked, now, closely=True)
+            return False
+        self._swept = self._ticked_at = now
+        if now >= self._listed + len(roster.sources) / _FILES_LISTED_A_SECOND:
+            thoroughly = now >= self._relisted + RELIST_SECONDS
+            roster.refresh(thoroughly)
+            self._listed, self._relisted = now, now if thoroughly else self._relisted
+        self._look_at(self._ticked, now, closely=True)
+        self._look_at((one for one in roster.by_pace[Pace.AUTHORITY] if one not in self._ticked), now)
+        self._look_at(roster.by_pace[Pace.WITNESS], now)
+        background = roster.by_pace[Pace.BACKGROUND]
+        if now >= self._rounded + max(ROUND_SECONDS, len(background) / LOOKS_A_SECOND):
+            self._rounded = now
+            self._look_at(background, now)
+            self._choose_ticked()
+        return True
+
+    def _look_at(self, sources: Iterable[Source], now: float, closely: bool = False) -> None:
+        for source in sources:
+            if source.look(now, closely):
+                self._queue(source)
+
+    def _queue(self, source: Source) -> None:
+        if source.stale:
+            self._roster.stale[source] = None
+        self._turns.add(source)
+
+    def _choose_ticked(self) -> None:
+        """Authorities by name, and those that were written lately."""
+        authorities = self._roster.by_pace[Pace.AUTHORITY]
+        latest = nlargest(TICKED_SOURCES, authorities, key=lambda source: source.modified)
+        self._ticked = [one for one in latest if is_recent(one.modified) or names.is_known_authority(one.path)]
+
+    def _survey(self, now: float) -> None:
+        roster = self._roster
+        if not roster.stale:
+            return
+        if any(source.place.generations for source in islice(roster.stale, POLL_SOURCES)):
+            roster.refresh()
+        due = sorted(roster.stale, key=lambda source: source.pace is not Pace.AUTHORITY)[:POLL_SOURCES]
+        surveys: dict[Source, list[Sighting]] = {}
+        for source in due:
+            del roster.stale[source]
+            with source.guarded():
+                if (sightings := source.survey()) is not None:
+                    surveys[source] = sightings
+        # Rotation renames files one by one. A source whose files moved during its survey is surveyed again.
+        if any(len(source.files) > 1 or source.place.generations for source in surveys):
+            roster.refresh()
+        for source, sightings in surveys.items():
+            if source not in roster.stale:
+                with source.guarded():
+                    source.adopt(sightings, now)
+                self._turns.add(source)
+        if any(source.pace is Pace.AUTHORITY for source in due) and not roster.stale:
+            self._choose_ticked()
+
+    def _chunks(self, now: float) -> Iterator[Chunk]:
+        budget = POLL_BYTES
+        for _ in range(POLL_SOURCES):
+            if budget <= 0 or not (source := self._turns.next()):
+                return
+            chunk = None
+            if source.pending:
+                with source.guarded():
+                    chunk = source.take(now)
+            self._turns.done(source)
+            if chunk:
+                budget -= len(chunk.data)
+                self._news.add(source.pace)
+                yield chunk
+
+    def _insist(self) -> None:
+        """No later look will come, so sources that moved while they were read are surveyed again now."""
+        if not self.busy and self._last_surveys < _LAST_SURVEYS:
+            self._last_surveys += 1
+            self._roster.refresh()
+            self._roster.stale |= {source: None for source in self.sources if source.stale and not source.error}
+
+    def _sweep_up(self, now: float) -> Iterator[Chunk | Mark]:
+        gone = list(islice((one for one in self.sources if one.vanished and self._is_gone(one, now)), MAX_LISTED_PATHS))
+        for source in gone:
+            if chunk := source.give_up():
+                yield chunk
+            self._roster.remove(source)
+        if gone:
+            self._roster.forget_the_long_gone()
+            self._choose_ticked()
+        news, self._news = self._news, set()
+        mark, last = self._mark(now, gone=tuple(source.label for source in gone)), self._last_mark
+        troubles_changed = last is None or _troubles(mark) != _troubles(last)
+        if (
+            gone
+            or troubles_changed
+            or Pace.WITNESS in news
+            or self._has_authority()
+            or now >= self._marked + mark.period
+        ):
+            self._marked, self._last_mark = now, mark
+            yield mark
+
+    def _is_gone(self, source: Source, now: float) -> bool:
+        if source.files or source.behind or source.is_open or source.vanished is None:
+            return False
+        if any(source.path.startswith(folder + "/") for folder in self._roster.catalog.unlistable):
+            return False
+        authority = source.pace is Pace.AUTHORITY
+        return now - source.vanished >= (VANISHED_AUTHORITY_SECONDS if authority else VANISHED_SECONDS)
+
+    def _has_authority(self) -> bool:
+        return bool(self._roster.by_pace[Pace.AUTHORITY])
+
+    def _mark(self, at: float, gone: tuple[str, ...] = (), closing: bool = False, finished: bool = False) -> Mark:
+        catalog = self._roster.catalog
+        # Of several globs, one may well match nothing on this host.
+        absent = [path for path in catalog.missing if not self._roster.sources or not is_glob(path)]
+        unreadable = [names.label(path) for path in (*absent, *catalog.unlistable)]
+        behind = []
+        for source in self.sources:
+            if source.error or (source.vanished and source.pace is Pace.AUTHORITY):
+                unreadable.append(source.label)
+            elif source.behind:
+                behind.append(source.label)
+        unreadable = list(dict.fromkeys(unreadable))
+        partial = max(len(behind), len(unreadable)) > MAX_LISTED_PATHS or _length(behind + unreadable) > POLL_BYTES / 2
+        return Mark(
+            cluster=self.logs.cluster,
+            origin=self.logs.origin,
+            shipper=self._context.shipper,
+            at=at,
+            period=self._sweep_seconds() if self._has_authority() else QUIET_MARK_SECONDS,
+            behind=() if partial else tuple(behind),
+            unreadable=() if partial else tuple(unreadable),
+            partial=partial,
+            gone=gone,
+            closing=closing,
+            finished=finished,
+        )
+
+
+def _troubles(mark: Mark) -> tuple[object, ...]:
+    return mark.partial, bool(mark.behind), mark.unreadable
+
+
+def _length(paths: list[str]) -> int:
+    return sum(len(path.encode()) for path in paths)

@@ -1,0 +1,159 @@
+"""Tells which physical file is which, by content alone.
+
+Names and inodes say nothing: files are renamed, copied and compressed, and inodes are reused. A file is known by
+its *head*: its bytes up to the end of the first line that holds a time. A banner on top is thus not enough to
+confuse two files. Three things complete that:
+
+- Until that line is written, the head is all complete lines, so the name changes as the file grows.
+- A file is resumed only if the bytes just before the offset, its *tail*, are also as they were.
+- Different files with one head are *twins*, numbered from the oldest. A file that is the start of another is a copy.
+"""
+
+import re
+import zlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import combinations
+
+from holter_shippers.positions import Generation
+from holter_shippers.reader import Reader, Stamp
+
+HEAD_BYTES = 64 * 1024
+TAIL_BYTES = 1024
+
+_UNPACK_TO_CHECK_BYTES = 8 * 1024 * 1024
+_TIME = re.compile(rb"\d\d:\d\d:\d\d|(?<![0-9a-f.])(?:[12]\d{9}|[12]\d{12}|20\d{12}|20\d{6}T\d{6})(?![0-9a-f])")
+
+
+class DamagedError(OSError):
+    """A gzip file from which nothing can be had."""
+
+
+@dataclass(eq=False)
+class Sighting:
+    """A file with something in it, as it is now."""
+
+    file: str
+    open: Callable[[], AbstractContextManager[Reader]]
+    stamp: Stamp
+    compressed: bool
+    start: int
+    head: bytes
+    settled: bool
+    live: bool = False
+
+    def is_unchanged(self) -> bool:
+        with self.open() as reader:
+            return reader.stamp().inode == self.stamp.inode and reader.read(self.start, len(self.head)) == self.head
+
+
+def digest(data: bytes, start: int = 0) -> str:
+    return blake2b(data, digest_size=12, salt=start.to_bytes(8)).hexdigest()
+
+
+def tail_of(before: bytes) -> int:
+    return zlib.crc32(before[-TAIL_BYTES:])
+
+
+def read_tail(reader: Reader, offset: int) -> int | None:
+    length = min(offset, TAIL_BYTES)
+    before = reader.read(offset - length, length)
+    return tail_of(before) if len(before) == length else None
+
+
+def has_head(reader: Reader, generation: Generation) -> bool:
+    head = reader.read(generation.head_start, generation.head_end - generation.head_start)
+    return digest(head, generation.head_start) == generation.digest
+
+
+def sight(file: str, opener: Callable[[], AbstractContextManager[Reader]]) -> Sighting | None:
+    with opener() as reader:
+        stamp = reader.stamp()
+        # A writer without O_APPEND leaves a hole as long as all it wrote before its file was truncated.
+        if (start := reader.skip_nuls(0)) is None:
+            if reader.damage:
+                raise DamagedError(0, reader.damage, file)
+            return None
+        return Sighting(file, opener, stamp, reader.compressed, start, *_head(reader, start))
+
+
+def _head(reader: Reader, start: int) -> tuple[bytes, bool]:
+    for length in (2048, HEAD_BYTES):
+        data = reader.read(start, length)
+        lines = data.rfind(b"\n") + 1
+        if time := _TIME.search(data, 0, lines):
+            return data[: data.index(b"\n", time.end()) + 1], True
+    if len(data) == HEAD_BYTES and not data.endswith(b"\0"):
+        return data, True
+    return data[:lines] or data.rstrip(b"\0"), False
+
+
+def without_copies(sightings: list[Sighting]) -> list[Sighting]:
+    """Drop each file that another holds all of, as while a log is being copied or compressed."""
+    copies: set[Sighting] = set()
+    for older, newer in combinations(sightings, 2):
+        alike = older.start == newer.start and (older.head.startswith(newer.head) or newer.head.startswith(older.head))
+        if not alike or older in copies or newer in copies:
+            continue
+        if older.file == newer.file + ".gz" or _is_start_of(older, newer):
+            copies.add(older)
+        elif _is_start_of(newer, older):
+            copies.add(newer)
+    return [sighting for sighting in sightings if sighting not in copies]
+
+
+def _is_start_of(part: Sighting, whole: Sighting) -> bool:
+    with part.open() as one, whole.open() as other:
+        size = one.size()
+        return read_tail(one, size) == read_tail(other, size)
+
+
+def begins_as(sighting: Sighting, generation: Generation) -> bool:
+    length = generation.head_end - generation.head_start
+    if generation.settled and length != len(sighting.head):
+        return False
+    return digest(sighting.head[:length], sighting.start) == generation.digest
+
+
+def is_sent_and_packed(sighting: Sighting, generation: Generation) -> bool:
+    """Unpacking every old rotation at each look would stall the live logs, so this does without."""
+    if not sighting.compressed:
+        return False
+    if generation.packed == sighting.stamp[1:]:
+        return True
+    with sighting.open() as reader:
+        return generation.offset > _UNPACK_TO_CHECK_BYTES and reader.claims_size(generation.offset)
+
+
+def continues(sighting: Sighting, generation: Generation) -> bool:
+    """Whether a file that begins as this generation did also holds the last bytes that were sent of it."""
+    if generation.offset == sighting.start or is_sent_and_packed(sighting, generation):
+        return True
+    with sighting.open() as reader:
+        return read_tail(reader, generation.offset) == generation.tail
+
+
+def match(sightings: list[Sighting], known: list[Generation]) -> dict[Sighting, Generation]:
+    """Pair files with the generations that they are, each at most once."""
+    pairs: dict[Sighting, Generation] = {}
+    free = sorted(known, key=lambda generation: (not generation.settled, -generation.offset))
+    for sighting in sightings:
+        if found := next((one for one in free if begins_as(sighting, one) and continues(sighting, one)), None):
+            pairs[sighting] = found
+            free.remove(found)
+    return pairs
+
+
+def christen(sighting: Sighting, known: list[Generation], earlier: Generation | None = None) -> Generation:
+    """A new generation, or the new name of an `earlier` one whose head has grown."""
+    name = digest(sighting.head, sighting.start)
+    twin = max((other.twin + 1 for other in known if other.digest == name), default=0)
+    generation = Generation(name, sighting.start, sighting.start + len(sighting.head), sighting.settled, twin)
+    generation.offset = generation.begins = sighting.start
+    if earlier and earlier.offset > sighting.start:
+        generation.offset = generation.begins = earlier.offset
+        generation.tail = earlier.tail
+        generation.formerly = earlier.name if earlier.offset > earlier.begins else earlier.formerly
+    return generation

@@ -1,0 +1,285 @@
+"""A source that is appended to, through all its rotations."""
+
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from holter_core.errors import HolterError
+from holter_core.records import Chunk
+from holter_shippers import identity, lineage, names
+from holter_shippers.cursor import Cursor, Piece, ReplacedError
+from holter_shippers.folders import is_recent, is_settled
+from holter_shippers.identity import Sighting
+from holter_shippers.positions import Generation, Place
+from holter_shippers.reader import Stamp, open_reader, stamp_at
+from holter_shippers.source import Context, Source
+from holter_shippers.years import find_year
+
+REWRITE_SECONDS = 3.0
+"""A live file that shrank but begins as it did may be being written again, as by `cp`. It gets this long."""
+ORPHAN_SECONDS = 10.0
+ORPHAN_BACKLOG_SECONDS = 60.0
+"""A file that was deleted or moved away while open is followed this long; the longer, if it has bytes to send."""
+WITNESS_SECONDS = 30.0
+"""A file's known size is taken for its last if it was looked at this recently."""
+
+
+class Log(Source):
+    def __init__(self, path: str, place: Place, context: Context) -> None:
+        super().__init__(path, place, context)
+        self._present: dict[Generation, str] = {}
+        """Oldest first, each with its file."""
+        self._unread: dict[Generation, int] = {}
+        """Those that may have bytes to send, with their sizes on disk."""
+        self._watched: dict[str, Stamp | None] = {}
+        self._cursor: Cursor | None = None
+        self._orphaned: float | None = None
+        """When the open file was found to have no name."""
+        self._lead_in = b""
+        self._shrank: float | None = None
+        self._waiting = False
+        self._looked = float("-inf")
+        self._witnessed = False
+        self._unclaimed = bool(place.generations)
+
+    @property
+    def pending(self) -> bool:
+        return not self.stale and not self._waiting and bool(self._unread or self._unclaimed or self.place.lost)
+
+    @property
+    def behind(self) -> bool:
+        return self.stale or self._waiting or self.pending
+
+    @property
+    def backlog(self) -> int:
+        cursor = self._cursor
+        return sum(
+            max(
+                size - (cursor.reader.disk_offset(one.offset) if cursor and one is cursor.generation else one.offset), 0
+            )
+            for one, size in self._unread.items()
+        )
+
+    @property
+    def is_open(self) -> bool:
+        return self._cursor is not None
+
+    @property
+    def unpacks(self) -> bool:
+        if self._cursor and self._cursor.generation in self._unread:
+            return self._cursor.reader.compressed
+        return any(self._present[generation].endswith(".gz") for generation in self._unread)
+
+    def look(self, now: float, closely: bool = False) -> bool:
+        if self.stale:
+            return True
+        self._witnessed = self._looked > max(now - WITNESS_SECONDS, self._context.stalled)
+        self._looked, self._waiting = now, False
+        for file, before in self._watched.items():
+            if (stamp := stamp_at(file, closely)) != before or before is None:
+                self._notice(file, stamp)
+        if self._orphaned is not None and self._cursor:
+            self._look_at_orphan(self._cursor.generation, now - self._orphaned)
+        if self._context.ending:
+            self._unread |= {one: one.size for one in self._present if one.live and one.size > one.offset}
+        return self.stale or bool(self._unread)
+
+    def _notice(self, file: str, stamp: Stamp | None) -> None:
+        generation = next((one for one, its in reversed(self._present.items()) if its == file), None)
+        if stamp and generation and generation.settled and generation.inode == stamp.inode and file[-3:] != ".gz":
+            self._watch(file, stamp)
+            self._unread[generation] = stamp.size
+        else:
+            self.stale = True
+
+    def _watch(self, file: str, stamp: Stamp | None) -> None:
+        self._watched[file] = stamp if stamp and is_settled(stamp.modified) else None
+        self.modified = stamp.modified if stamp else self.modified
+
+    def _look_at_orphan(self, generation: Generation, age: float) -> None:
+        self.measure()
+        if generation.size > generation.offset:
+            self._unread[generation], generation.done = generation.size, False
+        if age > (ORPHAN_BACKLOG_SECONDS if generation in self._unread else ORPHAN_SECONDS):
+            self.release()
+
+    def survey(self) -> list[Sighting] | None:
+        # A writer may go on with a rotated file until it is told to open the new one, so that is watched too.
+        stamps = {file: stamp_at(file) for file, _ in self.files[-2:]}
+        sightings = [sighting for file, _ in self.files if (sighting := self._sight(file))]
+        self._watched = {}
+        for file, stamp in stamps.items():
+            if file == self.path or not (sightings and sightings[-1].live) or (stamp and is_recent(stamp.modified)):
+                self._watch(file, stamp)
+        distinct = identity.without_copies(sightings)
+        return distinct if len(sightings) < 2 or all(one.is_unchanged() for one in sightings[-2:]) else None
+
+    def _sight(self, file: str) -> Sighting | None:
+        try:
+            sighting = identity.sight(file, partial(open_reader, file))
+        except (PermissionError, identity.DamagedError) as error:
+            if file == self.files[-1][0]:
+                raise
+            # One bad old rotation must not hold up the live log. While it is being compressed, it is not even bad.
+            if not any(file == other + ".gz" for other, _ in self.files):
+                self.warn(f"skipped {names.label(file)}: {error.strerror}")
+            return None
+        if sighting:
+            sighting.live = file == self.path
+        return sighting
+
+    def adopt(self, sightings: list[Sighting], now: float) -> None:
+        pairs = identity.match(sightings, self.place.generations)
+        if self._may_be_rewritten(sightings, pairs, now):
+            return
+        # Its known files are deleted and the next is already rotated, so whole files may have come and gone.
+        leapt = bool(self.place.generations and not pairs and sightings and not sightings[0].live)
+        replaced = self.path in self._watched or len(pairs) < len(sightings)
+        if orphan := self._sight_orphan(pairs):
+            orphan.live = pairs[orphan].live and not replaced
+            sightings = [orphan, *sightings]
+        leapt = not lineage.pair_short_copies(sightings, self.place, pairs) and leapt
+        absent = lineage.update(sightings, self.place, pairs)
+        if replaced:
+            lineage.write_off(absent, self.place, self._witnessed)
+            self.place.lost = max(self.place.lost, int(leapt))
+        missing = not self.files or (orphan and orphan.live) or any(generation.live for generation in absent)
+        self.vanished = (self.vanished or now) if missing else None
+        self._present = {pairs[one]: one.file for one in sightings}
+        self._unread = {pairs[one]: one.stamp.size for one in sightings if self._may_have_more(one, pairs[one])}
+        self._orphaned = (self._orphaned or now) if orphan else None
+        if self._cursor and orphan:
+            self._cursor.generation = pairs[orphan]
+        elif self._cursor and not self._is_in_place(self._cursor):
+            self.release()
+        self.stale, self.error, self._waiting, self._looked = False, "", False, now
+
+    def _may_be_rewritten(self, sightings: list[Sighting], pairs: lineage.Pairs, now: float) -> bool:
+        live = sightings[-1] if sightings and sightings[-1].live and sightings[-1] not in pairs else None
+        if live and not self._context.ending and lineage.cut_short(live, self.place, pairs):
+            self._shrank = self._shrank or now
+            if now - self._shrank < REWRITE_SECONDS:
+                return True
+        self._shrank = None
+        return False
+
+    def _sight_orphan(self, pairs: lineage.Pairs) -> Sighting | None:
+        """The open file, if it has lost its name but is still the generation that it was."""
+        cursor = self._cursor
+        if cursor is None or cursor.generation in pairs.values() or cursor.generation not in self._present:
+            return None
+        with suppress(OSError):
+            sighting = identity.sight(self._present[cursor.generation], lambda: nullcontext(cursor.reader))
+            if sighting and identity.match([sighting], [cursor.generation]):
+                pairs[sighting] = cursor.generation
+                return sighting
+        return None
+
+    def _may_have_more(self, sighting: Sighting, generation: Generation) -> bool:
+        if sighting.compressed:
+            generation.done = identity.is_sent_and_packed(sighting, generation)
+        elif sighting.live or sighting.stamp.size > generation.offset:
+            generation.done = False
+        return not generation.done or (sighting.file in self._watched and not sighting.compressed)
+
+    def _is_in_place(self, cursor: Cursor) -> bool:
+        with suppress(OSError):
+            same = cursor.generation in self._present and cursor.reader.stamp().inode == cursor.generation.inode
+            return same and not cursor.reader.compressed
+        return False
+
+    def take(self, now: float) -> Chunk | None:
+        while self.pending and self._unread:
+            generation = next(one for one in self._present if one in self._unread)
+            try:
+                cursor = self._open(generation)
+                growing = generation.live and self._orphaned is None and not cursor.reader.compressed
+                final = self._context.ending or not growing
+                piece = cursor.advance(now, final)
+            except ReplacedError:
+                self.stale = True
+                return None
+            chunk = self._carry(cursor, piece) if piece.data else None
+            self._waiting = piece.waiting
+            if piece.end is not None and not piece.waiting:
+                self._reach_end(cursor, piece.end, final)
+            if chunk:
+                return chunk
+        return self._bare_chunk() if self._unclaimed or self.place.lost else None
+
+    def _open(self, generation: Generation) -> Cursor:
+        if self._cursor and self._cursor.generation is generation:
+            return self._cursor
+        if self._orphaned is not None:
+            # The orphan is finished, and has no file once it is closed.
+            del self._present[next(iter(self._present))]
+            self._orphaned = None
+        self.release()
+        reader = open_reader(self._present[generation])
+        self._cursor = Cursor(generation, reader, self._context.redactor, self._lead_in)
+        self._lead_in = b""
+        if reader.stamp().inode != generation.inode:
+            self.release()
+            raise ReplacedError
+        return self._cursor
+
+    def _carry(self, cursor: Cursor, piece: Piece) -> Chunk:
+        file = self._present[cursor.generation]
+        self.modified = cursor.reader.stamp().modified
+        if not (self.place.year or self._context.logs.year):
+            self.place.year = find_year(piece.data, piece.offset, cursor.reader, file, self.modified)
+        return self._chunk_of(cursor.generation, piece.offset, piece.data)
+
+    def _reach_end(self, cursor: Cursor, end: int, final: bool) -> None:
+        generation, reader = cursor.generation, cursor.reader
+        del self._unread[generation]
+        if reader.damage:
+            message = f"cannot read all of {names.label(self._present[generation])}: {reader.damage}"
+            if reader.bomb and self._context.finished:
+                raise HolterError(message)
+            self.warn(message)
+        if final:
+            self.place.lost += max(generation.size - end, bool(reader.damage))
+            generation.size = generation.offset
+            generation.done = not generation.live or self._orphaned is not None
+            self._lead_in = b"" if generation.live else cursor.lead_out
+        if reader.compressed:
+            generation.packed = reader.stamp()[1:]
+            self.release()
+
+    def _bare_chunk(self) -> Chunk | None:
+        """An empty chunk, to claim the source or to report a loss that no bytes follow."""
+        sent = [one for one in self.place.generations if one.offset > one.head_start] or self.place.generations
+        if not sent:
+            self._unclaimed, self.place.lost = False, 0
+            return None
+        return self._chunk_of(sent[-1], sent[-1].offset, b"")
+
+    def _chunk_of(self, generation: Generation, offset: int, data: bytes) -> Chunk:
+        lost, self.place.lost, self._unclaimed = self.place.lost, 0, False
+        return self._chunk(
+            self._present.get(generation, self.path),
+            generation=generation.name,
+            offset=offset,
+            data=data,
+            lost=lost,
+            begins=generation.begins,
+            formerly=generation.formerly if offset == generation.begins else "",
+        )
+
+    def measure(self) -> None:
+        with suppress(OSError):
+            if (cursor := self._cursor) and not cursor.reader.compressed:
+                size = cursor.reader.size()
+                if identity.has_head(cursor.reader, cursor.generation):
+                    cursor.generation.size = max(cursor.generation.size, size)
+
+    def release(self) -> None:
+        if self._cursor:
+            self._cursor.reader.close()
+        if self._orphaned is not None:
+            self.stale = True
+        self._cursor = self._orphaned = None
+
+    def give_up(self) -> Chunk | None:
+        lineage.write_off(self.place.generations, self.place, witnessed=True)
+        return self._bare_chunk() if self.place.lost else None

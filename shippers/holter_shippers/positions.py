@@ -1,0 +1,63 @@
+"""What a shipper remembers. This format is permanent: add optional fields, never change one."""
+
+from msgspec import Struct
+
+from holter_core.envelope import Envelope
+
+
+class Generation(Struct, omit_defaults=True, eq=False):
+    """One physical file of a source, and how much of it has been sent."""
+
+    digest: str
+    """Of its head: see `identity`."""
+    head_start: int
+    head_end: int
+    settled: bool
+    """The head will not grow any more."""
+    twin: int = 0
+    """How many earlier generations had the same head."""
+    begins: int = 0
+    formerly: str = ""
+    offset: int = 0
+    tail: int = 0
+    """Checksum of the bytes just before `offset`."""
+    size: int = 0
+    """The most that it is known to have held."""
+    inode: int = 0
+    live: bool = False
+    """It was last seen under the source's own name."""
+    done: bool = False
+    """It was rotated and then read to its end, or it has vanished and its loss is counted."""
+    packed: tuple[int, float] | None = None
+    """The size and time of the gzip file that was read to its end."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.digest}-{self.twin}" if self.twin else self.digest
+
+
+class Place(Struct, omit_defaults=True):
+    """One source's position."""
+
+    generations: list[Generation] = []
+    """Oldest first."""
+    year: int | None = None
+    lost: int = 0
+    """Bytes that are gone unread and not yet reported."""
+    gone: bool = False
+    """Its files were deleted. It is kept for a while, in case they come back."""
+
+
+class Positions(Struct, omit_defaults=True):
+    destination: str = ""
+    """Positions hold only for the cluster and topic that the bytes went to."""
+    selection: str = ""
+    """A digest of the options that chose the files."""
+    resolved: list[str] = []
+    """Where the symbolic links among the user's paths have pointed."""
+    renamed: dict[str, str] = {}
+    """Files that were rotated to a name that does not say so, and their sources."""
+    places: dict[str, Place] = {}
+
+
+ENVELOPE = Envelope("positions file", b"HLTP", version=1, limit=256 * 1024 * 1024)

@@ -1,0 +1,160 @@
+"""Reads one open file by offset, whether it is plain or gzip."""
+
+import errno
+import gzip
+import os
+import stat
+import zlib
+from types import TracebackType
+from typing import NamedTuple, Self
+
+BOMB_RATIO = 500
+BOMB_FLOOR = 32 * 1024 * 1024
+
+_BLOCK = 256 * 1024
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+
+
+class Stamp(NamedTuple):
+    """Changes when a file does. The inode is a hint and never an identity, since inodes are reused."""
+
+    inode: int
+    size: int
+    modified: float
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_ino, status.st_size, status.st_mtime)
+
+
+class Reader:
+    compressed = False
+    damage = ""
+    """Why the file's content ended early, once a read has got that far."""
+    bomb = False
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def stamp(self) -> Stamp:
+        return stamp_of(os.fstat(self._descriptor))
+
+    def read(self, start: int, length: int) -> bytes:
+        return os.pread(self._descriptor, length, start)
+
+    def size(self) -> int:
+        return self.stamp().size
+
+    def claims_size(self, size: int) -> bool:
+        """Whether the file says that it holds this much, which is quicker to learn than `size`."""
+        return self.size() == size
+
+    def disk_offset(self, offset: int) -> int:
+        """About how much of the file on disk lies before this offset of its content."""
+        return offset
+
+    def skip_nuls(self, start: int) -> int | None:
+        """The offset of the first byte from `start` on that is not NUL, if there is one."""
+        length = 64
+        while block := self.read(start, length):
+            if block != bytes(len(block)):
+                return start + len(block) - len(block.lstrip(b"\0"))
+            start, length = self._skip_hole(start + len(block)), _BLOCK
+        return None
+
+    def _skip_hole(self, start: int) -> int:
+        try:
+            return os.lseek(self._descriptor, start, os.SEEK_DATA)
+        except OSError as error:
+            return max(start, self.size()) if error.errno == errno.ENXIO else start
+
+
+class _GzipReader(Reader):
+    """Keeps what it read last, so that reading on, with some overlap, never starts the file again."""
+
+    compressed = True
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(descriptor)
+        self._raw = os.fdopen(descriptor, "rb")
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._raw.seek(0)
+        self._stream = gzip.GzipFile(fileobj=self._raw)
+        self._kept = bytearray()
+        self._end = 0
+        self.damage = ""
+
+    def close(self) -> None:
+        self._raw.close()
+
+    def read(self, start: int, length: int) -> bytes:
+        if start < self._end - len(self._kept):
+            self._rewind()
+        while True:
+            del self._kept[: max(start - _BLOCK - (self._end - len(self._kept)), 0)]
+            if self._end >= start + length or not self._unpack():
+                skipped = start - (self._end - len(self._kept))
+                return bytes(self._kept[skipped : skipped + length])
+
+    def _unpack(self) -> bool:
+        if self._end > max(BOMB_FLOOR, BOMB_RATIO * self._raw.tell()):
+            self.bomb = True
+            self.damage = f"it unpacks to over {BOMB_RATIO} times its size; if it really is a log, gunzip it"
+        if self.damage:
+            return False
+        try:
+            block = self._stream.read1(_BLOCK)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.damage = f"its gzip data is damaged ({error})"
+            return False
+        self._kept += block
+        self._end += len(block)
+        return bool(block)
+
+    def size(self) -> int:
+        self.read(2**62, 1)
+        return self._end
+
+    def claims_size(self, size: int) -> bool:
+        return os.pread(self._descriptor, 4, max(self.stamp().size - 4, 0)) == (size % 2**32).to_bytes(4, "little")
+
+    def disk_offset(self, offset: int) -> int:
+        return self._raw.tell()
+
+    def _skip_hole(self, start: int) -> int:
+        return start
+
+
+def open_reader(path: str) -> Reader:
+    # Without O_NONBLOCK, a pipe that took a log's place would hang the shipper.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file", path)
+        compressed = os.pread(descriptor, len(_GZIP_MAGIC), 0) == _GZIP_MAGIC
+    except OSError:
+        os.close(descriptor)
+        raise
+    return _GzipReader(descriptor) if compressed else Reader(descriptor)
+
+
+def stamp_at(path: str, closely: bool = False) -> Stamp | None:
+    """NFS may answer `stat` from a cache for up to a minute. Looking closely opens the file, which asks the server."""
+    try:
+        if not closely:
+            return stamp_of(os.stat(path))
+        with Reader(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+            return reader.stamp()
+    except OSError:
+        return None

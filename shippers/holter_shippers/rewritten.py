@@ -1,0 +1,60 @@
+"""A file that is rewritten in place, such as Ray's debug_state.txt. It travels whole."""
+
+import re
+
+from holter_core.records import WHOLE_FILE_BYTES, Chunk
+from holter_shippers.folders import is_settled
+from holter_shippers.identity import Sighting, digest
+from holter_shippers.positions import Place
+from holter_shippers.reader import Stamp, open_reader, stamp_at
+from holter_shippers.source import Context, Source
+
+RESEND_SECONDS = 60.0
+
+_LAST_LINE = re.compile(rb"DebugString\(\) time ms: \d+\s*\Z")
+
+
+class Rewritten(Source):
+    def __init__(self, path: str, place: Place, context: Context) -> None:
+        super().__init__(path, place, context)
+        self._due = False
+        self._sent: Stamp | None = None
+        self._not_before = 0.0
+
+    @property
+    def pending(self) -> bool:
+        return self._due and not self.stale
+
+    def look(self, now: float, closely: bool = False) -> bool:
+        if self.files and (now >= self._not_before or self._context.ending):
+            self._due = stamp_at(self.files[-1][0]) != self._sent
+        return self.behind
+
+    def survey(self) -> list[Sighting]:
+        return []
+
+    def adopt(self, sightings: list[Sighting], now: float) -> None:
+        self.stale, self.error, self._due = False, "", False
+        self.vanished = None if self.files else self.vanished or now
+        self.look(now)
+
+    def take(self, now: float) -> Chunk | None:
+        self._due = False
+        file = self.files[-1][0]
+        with open_reader(file) as reader:
+            stamp, data = reader.stamp(), reader.read(0, WHOLE_FILE_BYTES + 1)
+            torn = reader.stamp() != stamp
+        # The GCS's dump has no last line to know it by, so only quiet shows that it is complete.
+        complete = self._context.finished or _LAST_LINE.search(data[-64:]) or is_settled(stamp.modified)
+        if torn or not complete or not data:
+            return None
+        if self._context.redactor:
+            data = self._context.redactor.mask(data)
+        if len(data) > WHOLE_FILE_BYTES:
+            self.warn(f"only the first {WHOLE_FILE_BYTES:,} bytes of {self.label} are read")
+            data = data[: data.rfind(b"\n", 0, WHOLE_FILE_BYTES) + 1 or WHOLE_FILE_BYTES]
+        self._sent, self._not_before, self.modified = stamp, now + RESEND_SECONDS, stamp.modified
+        return self._chunk(file, generation=digest(data), offset=0, data=data, whole=True)
+
+    def release(self) -> None:
+        """It is never left open."""

@@ -1,0 +1,152 @@
+"""What all sources have in common, and how the follower drives one.
+
+`look` is cheap and notices change. If the source's files are not what they were, it is `stale` until a `survey` of
+them has been `adopt`ed. While it is `pending`, `take` gives its next chunk.
+"""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from holter_core.records import Chunk, Reading
+from holter_core.redaction import Redactor
+from holter_core.settings import Logs
+from holter_shippers import names
+from holter_shippers.catalog import Files
+from holter_shippers.identity import Sighting
+from holter_shippers.positions import Place
+
+Clock = Callable[[], float]
+
+_log = logging.getLogger("holter")
+
+
+def steady_clock() -> Clock:
+    """Unix time that no setting of the system clock can step."""
+    epoch = time.time() - time.monotonic()
+    return lambda: epoch + time.monotonic()
+
+
+@dataclass
+class Context:
+    """What one shipper's sources share."""
+
+    logs: Logs
+    shipper: str
+    clock: Clock
+    redactor: Redactor | None
+    finished: bool = False
+    """The logs are complete, and are read once."""
+    ending: bool = False
+    """Nothing will be read later, so nothing is held back."""
+    stalled: float = float("-inf")
+    """When the shipper was last kept from looking at its files."""
+
+
+class Source(ABC):
+    def __init__(self, path: str, place: Place, context: Context) -> None:
+        self.path = path
+        self.label = names.label(path)
+        self.place = place
+        self.pace = names.pace(path, context.logs)
+        self.files: Files = ()
+        self.stale = True
+        self.error = ""
+        """Why it cannot be read now."""
+        self.vanished: float | None = None
+        """When its file was found to be gone, with no other in its place."""
+        self.modified = 0.0
+        self._context = context
+        self._warned = ""
+
+    @property
+    @abstractmethod
+    def pending(self) -> bool: ...
+
+    @property
+    def behind(self) -> bool:
+        return self.stale or self.pending
+
+    @property
+    def backlog(self) -> int:
+        """About how many bytes on disk are yet to be sent."""
+        return 0
+
+    @property
+    def is_open(self) -> bool:
+        return False
+
+    @property
+    def unpacks(self) -> bool:
+        """Whether its next bytes are in a gzip file, which is costly to close and open again."""
+        return False
+
+    @abstractmethod
+    def look(self, now: float, closely: bool = False) -> bool:
+        """Say whether it is now stale or pending."""
+
+    @abstractmethod
+    def survey(self) -> list[Sighting] | None:
+        """None if the files changed meanwhile."""
+
+    @abstractmethod
+    def adopt(self, sightings: list[Sighting], now: float) -> None: ...
+
+    @abstractmethod
+    def take(self, now: float) -> Chunk | None: ...
+
+    @abstractmethod
+    def release(self) -> None:
+        """Close its file."""
+
+    def measure(self) -> None:
+        """Note how much there is to send, in case it is gone before it can be."""
+        return
+
+    def give_up(self) -> Chunk | None:
+        """Its files will not return. Gives the chunk that reports what was lost with them."""
+        return None
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Whatever goes wrong with one file leaves that source to be surveyed again, and no other."""
+        try:
+            yield
+        except FileNotFoundError:
+            self.stale = True
+        except OSError as error:
+            self.stale = True
+            self.error = f"cannot read {names.label(error.filename or self.path)}: {error.strerror}"
+            self.release()
+            if not self._context.finished:
+                self.warn(self.error)
+
+    def warn(self, message: str) -> None:
+        if message != self._warned:
+            self._warned = message
+            _log.warning(message)
+
+    def _chunk(self, file: str, **fields: Any) -> Chunk:
+        logs = self._context.logs
+        reading = Reading(
+            zone=logs.zone,
+            year=logs.year or self.place.year,
+            interval=logs.interval,
+            heartbeats=tuple(rule for rule in logs.heartbeats if names.matches(self.path, rule.files)),
+            waits=tuple(rule for rule in logs.waits if names.matches(self.path, rule.files)),
+        )
+        return Chunk(
+            cluster=logs.cluster,
+            origin=logs.origin,
+            shipper=self._context.shipper,
+            at=self._context.clock(),
+            path=self.label,
+            file="" if file == self.path else names.label(file),
+            modified=min(max(self.modified, 0), 2**37),
+            reading=reading,
+            **fields,
+        )
