@@ -7,6 +7,11 @@ from tests.support import Process
 from tests.support.broker import new_broker
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=14, help="How many faults the chaos test throws.")
+    parser.addoption("--seed", type=int, default=1, help="The chaos test's seed.")
+
+
 @pytest.fixture(scope="session")
 def brokers(tmp_path_factory):
     """HOST:PORT of a real Kafka: the one in HOLTER_TEST_BROKERS, or a throwaway one."""
@@ -43,3 +48,11 @@ def spawn(tmp_path_factory):
     for process in started:
         process.kill()
         print(f"$ {' '.join(process.command)}\n{process.output[-4000:]}")
+
+
+@pytest.fixture
+def pipeline(spawn, tmp_path, brokers, prefix):
+    """Starts `ship`, `process` and `export` on topics of this test's own."""
+    from tests.support.pipeline import Pipeline  # Loads aiokafka, which most tests do without.
+
+    return Pipeline(spawn, tmp_path, brokers, prefix)

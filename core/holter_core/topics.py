@@ -48,11 +48,10 @@ async def prepare(kafka: Kafka, *needed: str) -> int:
 
 
 async def close(client: Any) -> None:
-    """Stop a producer or consumer. With the broker away, aiokafka's own `stop` may never return."""
+    """Stop a producer or consumer. With the broker away, aiokafka's own `stop` may hang or end half-way."""
     stopping = asyncio.ensure_future(client.stop())
-    stopping.add_done_callback(lambda done: done.cancelled() or done.exception())
-    _, stuck = await asyncio.wait([stopping], timeout=2)
-    if stuck:
+    await asyncio.wait([stopping], timeout=2)
+    if not stopping.done() or stopping.cancelled() or stopping.exception():
         stopping.cancel()
         await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
 

@@ -1,0 +1,29 @@
+"""`holter export`."""
+
+import click
+
+from holter import kafka_options, options
+from holter.service import run_until_signalled
+from holter_core.kafka import Kafka
+from holter_core.settings import Server
+
+
+@click.command("export")
+@kafka_options.kafka
+@options.server
+@options.config_file
+def command(kafka: Kafka, server: Server) -> None:
+    """Serve the processors' snapshots as metrics, a report and a status page."""
+    run_until_signalled(_export(kafka, server))
+
+
+async def _export(kafka: Kafka, server: Server) -> None:
+    # Slow to load, and `holter --help` imports every command.
+    from holter_exporters.board import Board
+    from holter_exporters.feed import Feed
+    from holter_exporters.server import serving
+
+    board = Board(feed=f"the topic {kafka.snapshots} at {','.join(kafka.brokers)}")
+    async with serving(board, server) as url:
+        click.echo(f"Status page: {url}/\nMetrics:     {url}/metrics")
+        await Feed(kafka, board).follow()

@@ -1,0 +1,38 @@
+"""`holter process`."""
+
+from contextlib import nullcontext
+
+import click
+
+from holter import kafka_options, options
+from holter.service import run_until_signalled
+from holter_core.kafka import Kafka
+
+
+@click.command("process")
+@kafka_options.kafka
+@options.window
+@options.cluster_expiry
+@options.option(
+    "--health-listen", type=options.Address(), show_default="off", help="Serve /healthz and /readyz here, for probes."
+)
+@options.config_file
+def command(kafka: Kafka, window: float, cluster_expiry: float, health_listen: tuple[str, int] | None) -> None:
+    """Fold shipped logs into snapshots, as a Faust worker.
+
+    Start more to share the partitions. It exits with status 1 if it stops consuming, so run it under a supervisor.
+    """
+    # Faust takes most of a second to load, and `holter --help` imports every command.
+    from holter_streams.app.probes import probes
+    from holter_streams.app.processor import Processor
+    from holter_streams.app.watchdog import StalledError
+
+    async def process() -> None:
+        processor = Processor(kafka, window, cluster_expiry)
+        async with probes(*health_listen, processor.ready) if health_listen else nullcontext():
+            await processor.run()
+
+    try:
+        run_until_signalled(process())
+    except StalledError as error:
+        raise click.ClickException(f"{error}. Exiting, so that a supervisor starts a new worker.") from error

@@ -1,0 +1,109 @@
+"""The state of one input partition: a pure fold of its records. No I/O, no clock, no Faust."""
+
+import logging
+
+from msgspec import Struct, field
+
+from holter_core import records
+from holter_core.envelope import Envelope
+from holter_core.errors import CorruptDataError, FutureFormatError
+from holter_core.snapshot import PartitionHealth
+from holter_core.updates import PartitionUpdate, Version
+from holter_streams.engine import Engine, EngineState
+
+log = logging.getLogger(__name__)
+
+CAUSES = ("corrupt", "future_format", "expired", "too_many_clusters")
+
+
+class Progress(Struct):
+    partitions: int
+    """How many the topic had. With another count, the clusters in this state would belong elsewhere."""
+    offset: int = 0
+    """Of the next record."""
+    received: float = 0
+    """Broker time of the last record."""
+    latest: float = 0
+    """The latest broker time of any record, in case that clock steps back."""
+    skip_before: float = 0
+    rejected: dict[str, int] = field(default_factory=lambda: dict.fromkeys(CAUSES, 0))
+
+
+class Checkpoint(Struct):
+    progress: Progress
+    engine: EngineState
+
+
+_ENVELOPE = Envelope("checkpoint", b"HLTC", version=1, limit=1024**3)
+
+
+def open_checkpoint(value: bytes) -> Checkpoint:
+    checkpoint: Checkpoint = _ENVELOPE.open(value, Checkpoint)[0]
+    return checkpoint
+
+
+class Partition:
+    def __init__(self, number: int, partitions: int, window: float, checkpoint: Checkpoint | None = None) -> None:
+        self.number = number
+        self.progress = checkpoint.progress if checkpoint else Progress(partitions)
+        self.engine = Engine(window, state=checkpoint.engine) if checkpoint else Engine(window)
+        self.checkpointed = self.progress.received
+        self.end = 0
+        """The partition's end offset, when last fetched."""
+        self.unsaved = 0
+        """Records from shippers since the last checkpoint."""
+
+    @property
+    def version(self) -> Version:
+        return Version(self.progress.latest, self.progress.offset)
+
+    def fold(self, offset: int, received: float, value: bytes | None) -> None:
+        """Take the record that the broker gave when asked for the next one. Never raises."""
+        progress = self.progress
+        if offset < progress.offset:
+            self.start_over()
+        if offset > progress.offset and received >= progress.skip_before:
+            self._reject("expired", "the broker deleted them unread; raise its retention", offset - progress.offset)
+        progress.offset = offset + 1
+        if received < progress.skip_before:
+            return
+        progress.skip_before = 0
+        progress.received = received
+        progress.latest = max(progress.latest, received)
+        self._apply(value or b"", received)
+
+    def start_over(self) -> None:
+        """The log is not the one that was being read: it was made anew, or cut back by a leader election."""
+        log.warning("Partition %d of the logs topic was reset. Keeping its state, and reading it anew.", self.number)
+        self.progress.offset = 0
+        self.progress.skip_before = max(self.progress.skip_before, self.progress.received)
+
+    def seal(self) -> bytes:
+        return _ENVELOPE.seal(Checkpoint(self.progress, self.engine.state))
+
+    def update(self) -> PartitionUpdate:
+        progress = self.progress
+        lag = max(0, self.end - progress.offset)
+        health = PartitionHealth(self.number, progress.received, lag, dict(progress.rejected), self.checkpointed)
+        return PartitionUpdate(self.version, health, frozenset(self.engine.names()))
+
+    def _apply(self, value: bytes, received: float) -> None:
+        refused = self.engine.refused
+        try:
+            record = records.decode(value)
+            self.unsaved += not isinstance(record, records.Tick)
+            self.engine.apply(record, received)
+        except FutureFormatError as error:
+            self._reject("future_format", error)
+        except CorruptDataError as error:
+            self._reject("corrupt", error)
+        except Exception as error:  # A fault of ours. Raising would meet the same record after every restart.
+            self._reject("corrupt", f"it broke the engine, which is a bug in Holter: {error!r}")
+        if self.engine.refused > refused:
+            self._reject("too_many_clusters", "the partition holds as many clusters as it may")
+
+    def _reject(self, cause: str, why: object, count: int = 1) -> None:
+        before = self.progress.rejected.get(cause, 0)
+        self.progress.rejected[cause] = total = before + count
+        if total.bit_length() > before.bit_length():  # The 1st, 2nd, 4th, 8th... so that a flood stays readable.
+            log.warning("Partition %d has skipped %d records as %s: %s", self.number, total, cause, why)

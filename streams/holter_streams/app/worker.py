@@ -1,0 +1,184 @@
+"""The partitions that one worker owns, and what it does with them."""
+
+import asyncio
+import dataclasses
+import logging
+import time
+from typing import NamedTuple
+
+from holter_core import records, topics
+from holter_core.errors import HolterError
+from holter_core.kafka import BrokerUnavailableError, Kafka
+from holter_streams.app import checkpoints
+from holter_streams.app.consumer import Batch
+from holter_streams.app.outbox import Outbox
+from holter_streams.app.pace import Pace
+from holter_streams.app.partition import Partition
+from holter_streams.app.publisher import Publisher
+from holter_streams.app.watchdog import Watchdog
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 2.0
+CHECKPOINT_SECONDS = 5.0
+_TURN_SECONDS = 0.05
+"""How long one partition is folded before the others, and the publisher, get their turn."""
+_RETURN_SECONDS = 60.0
+_NEVER = 1e12
+
+
+class _Owned(NamedTuple):
+    partition: Partition
+    publisher: Publisher
+    saver: checkpoints.Saver
+
+
+class Worker:
+    def __init__(self, kafka: Kafka, partitions: int, window: float, cluster_expiry: float) -> None:
+        self._kafka = kafka
+        self._partitions = partitions
+        self._window = window
+        self._cluster_expiry = cluster_expiry
+        self._outbox = Outbox(kafka)
+        self._watchdog = Watchdog()
+        self._publishing = Pace(share=0.10, shortest=0.15)
+        self._saving = Pace(share=0.02, shortest=CHECKPOINT_SECONDS)
+        self._assigned: set[int] | None = None
+        """None while outside the group."""
+        self._generation = 0
+        self._owned: dict[int, _Owned] = {}
+        self._connected_since: float | None = time.monotonic()
+
+    @property
+    def ready(self) -> bool:
+        return self._connected_since is not None and self._assigned == self._owned.keys()
+
+    def offsets(self) -> dict[int, int]:
+        return {number: owned.partition.progress.offset for number, owned in self._owned.items()}
+
+    def revoke(self) -> None:
+        """Every rebalance revokes everything. The states are kept, since most come straight back."""
+        self._assigned = None
+
+    def assign(self, numbers: set[int], generation: int) -> None:
+        # After a missed generation another worker has been ahead, and its checkpoints are the better start.
+        kept = numbers if generation == self._generation + 1 else set()
+        self._owned = {number: owned for number, owned in self._owned.items() if number in kept}
+        self._assigned, self._generation = numbers, generation
+        self._watchdog.assigned(numbers)
+        log.info("Assigned %d of %d partitions: %s", len(numbers), self._partitions, sorted(numbers))
+
+    def fold(self, batch: Batch) -> None:
+        owned = self._owned.get(batch.partition)
+        if owned is None or batch.asked != owned.partition.progress.offset:
+            return
+        partition = owned.partition
+        partition.end = batch.end
+        until = time.monotonic() + _TURN_SECONDS
+        while batch.records:
+            message = batch.records.popleft()
+            partition.fold(message.offset, message.timestamp / 1000, message.value)
+            if time.monotonic() > until:
+                break
+        batch.asked = partition.progress.offset
+        self._watchdog.consumed(partition.number)
+
+    async def work(self) -> None:
+        """Runs until cancelled, or until it raises HolterError or StalledError."""
+        duties = [asyncio.ensure_future(duty()) for duty in (self._load, self._publish, self._save, self._tick)]
+        try:
+            await asyncio.gather(*duties)
+        finally:
+            for duty in duties:
+                duty.cancel()
+
+    async def hand_over(self) -> None:
+        """Leave the next owner nothing to replay."""
+        await asyncio.gather(*(owned.saver.save() for owned in self._owned.values()))
+        await self._outbox.close()
+
+    async def _load(self) -> None:
+        while True:
+            wanted = sorted((self._assigned or set()) - self._owned.keys())
+            await asyncio.gather(*map(self._load_one, wanted[:16]))
+            await asyncio.sleep(0.1)
+
+    async def _load_one(self, number: int) -> None:
+        try:
+            partition = await checkpoints.load(self._kafka, number, self._partitions, self._window)
+        except topics.TROUBLE:
+            await asyncio.sleep(1)
+            return
+        if number in (self._assigned or ()):
+            self._owned[number] = _Owned(
+                partition,
+                Publisher(partition, self._kafka.snapshots, self._outbox, self._publishing),
+                checkpoints.Saver(partition, self._kafka.checkpoints, self._outbox, self._saving),
+            )
+
+    async def _publish(self) -> None:
+        # A task each, so that a partition whose leader is away holds up no other.
+        sending: dict[int, asyncio.Future[None]] = {}
+        while True:
+            for number in [number for number, task in sending.items() if task.done()]:
+                sending.pop(number).result()
+            if self._connected_since is not None:
+                for number in self._owned.keys() - sending.keys():
+                    sending[number] = asyncio.ensure_future(self._owned[number].publisher.publish())
+            await asyncio.sleep(0)  # They take their snapshots before they first wait.
+            await asyncio.sleep(self._publishing.rest())
+
+    async def _save(self) -> None:
+        while True:
+            await asyncio.sleep(self._saving.rest())
+            if self._connected_since is not None:
+                await asyncio.gather(*(owned.saver.save() for owned in self._owned.values()))
+
+    async def _tick(self) -> None:
+        while True:
+            sent = await asyncio.gather(*map(self._tick_one, self._assigned or ()))
+            if any(sent):
+                self._note_connected()
+            if not (sent and all(sent)) and await self._broker_answers():
+                if self._assigned is None:
+                    self._watchdog.outside_group()
+                elif sent and not any(sent):
+                    self._watchdog.cannot_write()
+                    await self._outbox.close()
+            await asyncio.sleep(TICK_SECONDS)
+
+    async def _tick_one(self, number: int) -> bool:
+        tick = records.encode(records.Tick(time.time(), self._expiry()))
+        try:
+            await self._outbox.send(self._kafka.logs, number, [(None, tick)])
+        except topics.TROUBLE:
+            return False
+        self._watchdog.ticked(number)
+        return True
+
+    def _expiry(self) -> float:
+        """After an outage every cluster has been silent. None expires until its shippers have had time to return."""
+        since = self._connected_since
+        settled = since is not None and time.monotonic() - since >= min(_RETURN_SECONDS, self._cluster_expiry)
+        return self._cluster_expiry if settled else _NEVER
+
+    async def _broker_answers(self) -> bool:
+        """Also creates the topics again if they have been deleted."""
+        kafka = dataclasses.replace(self._kafka, wait=0)
+        try:
+            partitions = await topics.prepare(kafka, kafka.logs, kafka.checkpoints, kafka.snapshots)
+        except BrokerUnavailableError as error:
+            if self._connected_since is not None:
+                log.warning("Waiting for Kafka: %s", error)
+            self._connected_since = None
+            self._watchdog.broker_away()
+            return False
+        if partitions != self._partitions:
+            raise HolterError(f"the topics now have {partitions} partitions, not {self._partitions}: start again")
+        self._note_connected()
+        return True
+
+    def _note_connected(self) -> None:
+        if self._connected_since is None:
+            log.info("Kafka is back.")
+            self._connected_since = time.monotonic()
