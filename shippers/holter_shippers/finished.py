@@ -1,7 +1,6 @@
 """Reads logs that are complete, once."""
 
 import os
-import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, nullcontext
@@ -16,6 +15,7 @@ from holter_core.settings import Logs
 from holter_shippers import names
 from holter_shippers.follower import Follower
 from holter_shippers.positions import Positions
+from holter_shippers.refusals import is_pipe
 from holter_shippers.roster import shipper_id
 
 PIPE_BYTES = 8 * 1024**3
@@ -32,8 +32,7 @@ def read(
         paths, pipes = _without_pipes(logs.paths, stack)
         follower = Follower(replace(logs, paths=paths), positions, finished=True, mask_known=mask_known)
         stack.enter_context(closing(follower))
-        follower.refuse_missing()
-        follower.refuse_unreadable()
+        follower.refuse_mistakes()
         total = sum(_size(file) for source in follower.sources for file, _ in source.files) if progress else 0
         done, shipper = 0, shipper_id(logs)
         while follower.busy:
@@ -42,7 +41,7 @@ def read(
             if progress and follower.surveyed:
                 done = max(done, total - follower.backlog)
                 progress(done, total)
-        follower.refuse_unreadable()
+        follower.refuse_mistakes()
         yield structs.replace(follower.last_mark(), shipper=shipper)
 
 
@@ -51,13 +50,6 @@ def _without_pipes(paths: tuple[str, ...], stack: ExitStack) -> tuple[tuple[str,
     copies = {path: _copy(path, stack) for path in dict.fromkeys(paths) if is_pipe(path)}
     labels = {copy: "stdin" if path == "-" else names.label(path) for path, copy in copies.items()}
     return tuple(copies.get(path, path) for path in paths), labels
-
-
-def is_pipe(path: str) -> bool:
-    try:
-        return path in ("-", "/dev/stdin") or stat.S_ISFIFO(Path(path).stat().st_mode)
-    except OSError:
-        return False
 
 
 def _copy(path: str, stack: ExitStack) -> str:

@@ -12,11 +12,10 @@ from heapq import nlargest
 from itertools import islice
 from pathlib import Path
 
-from holter_core.errors import HolterError
 from holter_core.records import MAX_LISTED_PATHS, Chunk, Mark
 from holter_core.redaction import Redactor
 from holter_core.settings import Logs
-from holter_shippers import names
+from holter_shippers import names, refusals
 from holter_shippers.catalog import is_glob
 from holter_shippers.folders import is_recent
 from holter_shippers.identity import Sighting
@@ -59,6 +58,9 @@ class Follower:
         finished: bool = False,
         mask_known: bool = True,
     ) -> None:
+        # Once it has freed a block this large, glibc stops returning each chunk's memory to the kernel and
+        # faulting it in again, which took half the time of reading.
+        bytes(POLL_BYTES)
         self.positions = positions or Positions()
         self.clock = clock or steady_clock()
         self.logs = logs
@@ -99,33 +101,11 @@ class Follower:
         due = min(self._swept + self._sweep_seconds(), self._ticked_at + TICK_SECONDS if self._ticked else float("inf"))
         return max(due - self.clock(), 0)
 
-    def refuse_missing(self, advice: str = "") -> None:
-        """A mistyped path must not pass for a quiet log."""
-        catalog = self._roster.catalog
-        for path in catalog.missing:
-            if Path(path).exists():
-                raise HolterError(f"{names.label(path)} is not a file or a folder: give one that is")
-            if not is_glob(path):
-                raise HolterError(f"{names.label(path)} does not exist: check the path{advice}")
-            if self._context.finished:
-                raise HolterError(f"no log matches {names.label(path)}: check the pattern")
-
-    def refuse_unreadable(self) -> None:
-        """For finished logs: a file that the user named must be read, and something must be."""
-        catalog = self._roster.catalog
-        failed = [source for source in self.sources if source.error]
-        for source in failed:
-            if source.path in catalog.named or len(failed) == len(self._roster.sources):
-                raise HolterError(source.error)
-            source.warn(source.error)
-        for folder, error in catalog.unlistable.items():
-            if not catalog.sources:
-                raise HolterError(f"cannot list {names.label(folder)}: {error.strerror}")
-        if not catalog.sources:
-            raise HolterError(
-                f"found no logs in {', '.join(map(names.label, self.logs.paths))}: a folder's *.log, *.out and *.err "
-                "files are read; give any other file by name"
-            )
+    def refuse_mistakes(self, wait: bool = False) -> None:
+        """Raise if the user's paths cannot be what was meant. With `wait`, they need not exist yet."""
+        refusals.refuse_missing(self._roster.catalog, self._context.finished, wait)
+        if self._context.finished:
+            refusals.refuse_unreadable(self._roster.catalog, list(self.sources), self.logs.paths)
 
     def poll(self) -> Iterator[Chunk | Mark]:
         """A bounded share of what there is to send."""

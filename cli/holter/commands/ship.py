@@ -1,0 +1,99 @@
+"""`holter ship`."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, closing
+from pathlib import Path
+
+import click
+
+from holter import follow_options, kafka_options, options
+from holter.service import run_until_signalled
+from holter_core.kafka import Kafka
+from holter_core.settings import Logs
+from holter_shippers import finished
+from holter_shippers.follower import Follower
+from holter_shippers.shipping import Sender
+from holter_shippers.state import PositionKeeper
+
+_log = logging.getLogger("holter")
+
+
+@click.command("ship")
+@options.logs(cluster_required=True)
+@kafka_options.kafka
+@follow_options.state_dir
+@follow_options.wait
+@options.option("--once", is_flag=True, help="Send finished logs, and exit when all is acknowledged.")
+@options.option(
+    "--max-rate",
+    type=click.IntRange(0, 100_000),
+    default=25,
+    metavar="MB",
+    help="Send a backlog at no more than this many megabytes of log a second. 0 for no limit.",
+)
+@options.option(
+    "--grace", type=options.Duration(), default=7, help="When told to stop, try this long to send the last lines."
+)
+@options.option(
+    # A config file or an environment that serves every command has the exporter's address under `listen`.
+    "--ship-listen",
+    "--listen",
+    "listen",
+    type=options.Address(),
+    show_default="off",
+    help="Serve the shipper's own metrics, by convention on 127.0.0.1:24751.",
+)
+@options.config_file
+def command(
+    logs: Logs,
+    kafka: Kafka,
+    state_dir: Path | None,
+    wait: bool,
+    once: bool,
+    max_rate: int,
+    grace: float,
+    listen: tuple[str, int] | None,
+) -> None:
+    """Follow logs (files, folders, globs) onto Kafka."""
+    run_until_signalled(_ship(logs, kafka, state_dir, wait, once, max_rate * 1e6, grace, listen))
+
+
+async def _ship(
+    logs: Logs,
+    kafka: Kafka,
+    state_dir: Path | None,
+    wait: bool,
+    once: bool,
+    rate: float,
+    grace: float,
+    listen: tuple[str, int] | None,
+) -> None:
+    from holter_shippers.kafka_sink import KafkaSink  # Slow to load, and `holter --help` imports every command.
+
+    async with AsyncExitStack() as stack:
+        keeper = stack.enter_context(closing(PositionKeeper(state_dir, f"{kafka.logs} {logs.cluster}")))
+        sink = KafkaSink(kafka, logs.cluster)
+        stack.push_async_callback(sink.close)
+        sender = Sender(sink, rate)
+        if once:
+            await _send_once(logs, sender, keeper)
+            return
+        follower = stack.enter_context(closing(Follower(logs, keeper.positions, state_folder=state_dir)))
+        follower.refuse_mistakes(wait)
+        if listen:
+            from holter_shippers import metrics  # It would add half again to an idle shipper's memory.
+
+            collector = metrics.ShipperCollector(follower, sender.totals, lambda: keeper.failing)
+            click.echo(f"Metrics: {await stack.enter_async_context(metrics.serving(collector, *listen))}/metrics")
+        _log.info("following %d logs of the cluster %s onto %s", len(list(follower.sources)), logs.cluster, kafka.logs)
+        await sender.follow(follower, keeper.save, grace)
+
+
+async def _send_once(logs: Logs, sender: Sender, keeper: PositionKeeper) -> None:
+    try:
+        await sender.send_all(finished.read(logs, mask_known=True, positions=keeper.positions))
+    except asyncio.CancelledError:
+        raise click.ClickException("stopped before all was sent: run it again, which counts nothing twice") from None
+    keeper.save()
+    _log.info("sent %d bytes of the cluster %s", sender.totals.sent_bytes, logs.cluster)

@@ -1,0 +1,164 @@
+"""The three stages in one process, with no broker: what `run` and `demo` share."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from holter.service import run_until_signalled
+from holter_core.envelope import Envelope
+from holter_core.measures import MEASURES
+from holter_core.records import Chunk, Tick
+from holter_core.settings import DEFAULT_CLUSTER_EXPIRY, DEFAULT_WINDOW, Logs, Server
+from holter_core.snapshot import Snapshot
+from holter_exporters.board import Board
+from holter_exporters.server import serving
+from holter_shippers.follower import Follower
+from holter_shippers.positions import Positions
+from holter_shippers.source import Clock
+from holter_shippers.state import StateFile
+from holter_streams.engine import Engine, EngineState
+
+PUBLISH_SECONDS = 0.2
+LONGEST_PUBLISH_SECONDS = 3.0
+CHECKPOINT_SECONDS = 10.0
+TICK_SECONDS = 1.0
+
+_REST_PER_SECOND_SPENT = 9
+ENVELOPE = Envelope("checkpoint", b"HLTL", version=1, limit=1024 * 1024 * 1024)
+
+
+class Checkpoint(Struct):
+    """One file holds both, so the positions are never ahead of the engine. This format is permanent."""
+
+    engine: EngineState
+    positions: dict[str, Positions]
+    """By cluster."""
+
+
+class Pipeline:
+    """Logs of one or more clusters, folded onto a board. `step` never waits, so a test can drive it."""
+
+    def __init__(
+        self,
+        logs: Sequence[Logs],
+        *,
+        window: float = DEFAULT_WINDOW,
+        cluster_expiry: float = DEFAULT_CLUSTER_EXPIRY,
+        state_dir: Path | None = None,
+        wait: bool = False,
+        clock: Clock | None = None,
+    ) -> None:
+        self._wall = clock or time.time
+        self._steady = clock or time.monotonic
+        self._cluster_expiry = cluster_expiry
+        self.board = Board(self._wall, feed=", ".join(path for one in logs for path in one.paths))
+        with ExitStack() as stack:
+            self._file = StateFile(state_dir, "checkpoint", ENVELOPE, Checkpoint) if state_dir else None
+            stored = stack.enter_context(closing(self._file)).load() if self._file else None
+            self._engine = Engine(window, state=stored.engine) if stored else Engine(window)
+            self._followers = []
+            for one in logs:
+                positions = stored.positions.get(one.cluster) if stored else None
+                follower = Follower(one, positions, clock=clock, state_folder=state_dir)
+                self._followers.append(stack.enter_context(closing(follower)))
+                follower.refuse_mistakes(wait)
+            self._resources = stack.pop_all()
+        self._catching_up = set(self._followers)
+        self._changed = set(self._engine.names())
+        self._counts: dict[str, object] = {}
+        self._whole = True
+        """False while a step is under way. If one fails, the engine may be short of the positions."""
+        self._publish_at = self._tick_at = self._steady()
+        self._save_at = self._steady() + CHECKPOINT_SECONDS
+
+    def step(self) -> float:
+        """Do a bounded share of what is due. Returns the seconds until more is."""
+        self._whole = False
+        for follower in self._followers:
+            for record in follower.poll():
+                self._engine.apply(record, self._wall())
+                if not isinstance(record, Chunk) and not follower.busy:
+                    self._catching_up.discard(follower)
+        now = self._steady()
+        # Until its shipper has been heard again, a restored cluster looks as if it had been silent.
+        if not self._catching_up and now >= self._tick_at:
+            self._engine.apply(Tick(self._wall(), self._cluster_expiry))
+            self._tick_at = now + TICK_SECONDS
+        self._whole = True
+        self._changed |= self._engine.take_changed()
+        if not self._catching_up and now >= self._publish_at and (self._changed or not self.board.ready):
+            self._publish()
+        if now >= self._save_at:
+            self._save()
+        delays = [follower.delay() for follower in self._followers]
+        if self._changed and not self._catching_up:
+            delays.append(max(self._publish_at - self._steady(), 0))
+        return min(delays)
+
+    def close(self) -> None:
+        with self._resources:
+            if self._whole:
+                self._save()
+
+    def _publish(self) -> None:
+        began = self._steady()
+        snapshots = {name: self._engine.snapshot(name) for name in self._changed}
+        if self._file:
+            # A count is stored before it is shown, so that it cannot be seen to fall after a crash.
+            counts = self._counts | {name: snapshot and _counts(snapshot) for name, snapshot in snapshots.items()}
+            if counts != self._counts:
+                self._counts = counts
+                self._save()
+        for name, snapshot in snapshots.items():
+            if snapshot:
+                self.board.put(snapshot)
+            else:
+                self.board.remove(name)
+        self.board.ready, self._changed = True, set()
+        now = self._steady()
+        rest = min((now - began) * _REST_PER_SECOND_SPENT, LONGEST_PUBLISH_SECONDS)
+        self._publish_at = now + max(PUBLISH_SECONDS, rest)
+
+    def _save(self) -> None:
+        if self._file:
+            positions = {follower.logs.cluster: follower.positions for follower in self._followers}
+            self._file.save(Checkpoint(self._engine.state, positions))
+        self._save_at = self._steady() + CHECKPOINT_SECONDS
+
+
+def _counts(snapshot: Snapshot) -> object:
+    counters = [sample for sample in snapshot.samples if MEASURES[sample.name].kind == "counter"]
+    return counters, snapshot.distributions
+
+
+def say_where_to_look(url: str) -> None:
+    click.echo(f"Status page: {url}/\nMetrics:     {url}/metrics\nReport:      {url}/api/v1/report")
+
+
+def run(
+    logs: Sequence[Logs],
+    server: Server,
+    *,
+    window: float = DEFAULT_WINDOW,
+    cluster_expiry: float = DEFAULT_CLUSTER_EXPIRY,
+    state_dir: Path | None = None,
+    wait: bool = False,
+    listening: Callable[[str], object] = say_where_to_look,
+) -> None:
+    """Serve until SIGINT or SIGTERM. `listening` is called with the server's URL."""
+
+    async def serve() -> None:
+        pipeline = Pipeline(logs, window=window, cluster_expiry=cluster_expiry, state_dir=state_dir, wait=wait)
+        with closing(pipeline):
+            async with serving(pipeline.board, server) as url:
+                listening(url)
+                while True:
+                    # Even during a backlog, the server needs a moment in which to answer.
+                    await asyncio.sleep(max(pipeline.step(), 0.001))
+
+    run_until_signalled(serve())

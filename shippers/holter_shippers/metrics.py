@@ -1,0 +1,72 @@
+"""A shipper's own metrics, for when it cannot reach Kafka to speak for itself."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+
+from aiohttp import hdrs, web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from holter_core.errors import HolterError
+from holter_shippers.follower import Follower
+from holter_shippers.shipping import Totals
+
+
+class ShipperCollector(Collector):
+    def __init__(self, follower: Follower, totals: Totals, cannot_save: Callable[[], bool]) -> None:
+        self.totals = totals
+        self._follower = follower
+        self._cannot_save = cannot_save
+
+    def collect(self) -> Iterator[Metric]:
+        totals, sources = self.totals, list(self._follower.sources)
+        counter, gauge = CounterMetricFamily, GaugeMetricFamily
+        unreadable = sum(bool(source.error or source.vanished) for source in sources)
+        for kind, name, value, meaning in (
+            (gauge, "broker_up", totals.connected, "1 if the last send was acknowledged."),
+            (gauge, "acknowledged_timestamp_seconds", totals.acknowledged, "When a send was last acknowledged."),
+            (counter, "sent_bytes", totals.sent_bytes, "Log bytes acknowledged."),
+            (counter, "lost_bytes", totals.lost_bytes, "Log bytes that were gone before they could be read."),
+            (counter, "send_failures", totals.failures, "Sends that failed, and were tried again."),
+            (gauge, "sources", len(sources), "Logs followed."),
+            (gauge, "unreadable_sources", unreadable, "Logs that cannot be read, or have vanished."),
+            (gauge, "backlog_bytes", self._follower.backlog, "Bytes on disk that are known to be unread."),
+            (gauge, "state_failing", self._cannot_save(), "1 while positions cannot be saved."),
+        ):
+            family = kind(f"holter_ship_{name}", meaning, labels=["holter_cluster"])
+            family.add_metric([self._follower.logs.cluster], float(value))
+            yield family
+
+
+@asynccontextmanager
+async def serving(collector: ShipperCollector, host: str, port: int) -> AsyncIterator[str]:
+    registry = CollectorRegistry()
+    registry.register(collector)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_LATEST})
+
+    async def healthy(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        connected = collector.totals.connected
+        return web.Response(text="ready\n" if connected else "not ready: no broker\n", status=200 if connected else 503)
+
+    async def index(_: web.Request) -> web.Response:
+        return web.Response(text='<title>Holter shipper</title><a href="metrics">Metrics</a>', content_type="text/html")
+
+    application = web.Application()
+    routes = {"/": index, "/metrics": metrics, "/healthz": healthy, "/readyz": ready}
+    application.add_routes([web.get(path, handler) for path, handler in routes.items()])
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except (OSError, UnicodeError) as error:
+            raise HolterError(f"cannot listen on {host}:{port} ({error}): choose another --listen") from error
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,150 @@
+"""Sends what a follower reads to a sink, at least once.
+
+One batch is in flight at a time, and is offered again until it is acknowledged. Nothing more is read meanwhile: the
+files are the buffer. Positions are saved only between batches, so they are never ahead of what has arrived.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from holter_core.records import Chunk, Mark
+from holter_shippers.follower import POLL_BYTES, POLL_SOURCES, Follower
+
+SAVE_SECONDS = 2.0
+RETRY_SECONDS = 0.5
+
+_STALL_SECONDS = 1.0
+_SAVES_PER_SECOND_SPENT = 100
+_log = logging.getLogger("holter")
+
+Batch = Sequence[Chunk | Mark]
+
+
+class SinkError(Exception):
+    """The records may or may not have arrived, and sending them again may work."""
+
+
+class Sink(Protocol):
+    async def send(self, records: Batch) -> None:
+        """Return once all are stored, in order. A record is never stored unless those before it are."""
+
+
+@dataclass
+class Totals:
+    sent_bytes: int = 0
+    lost_bytes: int = 0
+    failures: int = 0
+    acknowledged: float = 0
+    connected: bool = False
+
+
+class Sender:
+    def __init__(self, sink: Sink, bytes_a_second: float = 0) -> None:
+        """A limit on the rate keeps one backlog from delaying other clusters that share its partition."""
+        self.totals = Totals()
+        self._sink = sink
+        self._rate = bytes_a_second
+        self._unsent: Batch = ()
+
+    async def follow(self, follower: Follower, save: Callable[[], None], grace: float) -> None:
+        """Run until cancelled. Then send the last lines and a closing mark, within `grace` seconds."""
+        saved, unsaved, pause = time.monotonic(), False, SAVE_SECONDS
+        try:
+            while True:
+                began = time.monotonic()
+                batch = list(follower.poll())
+                await self._deliver(batch, follower.stall)
+                unsaved = unsaved or any(isinstance(record, Chunk) or record.gone for record in batch)
+                if unsaved and (now := time.monotonic()) >= saved + pause:
+                    save()
+                    saved, unsaved = time.monotonic(), False
+                    pause = max(SAVE_SECONDS, (saved - now) * _SAVES_PER_SECOND_SPENT)
+                await asyncio.sleep(max(follower.delay(), self._rest(batch, began)))
+        except asyncio.CancelledError:
+            await self._close(follower, save, grace)
+            raise
+
+    async def send_all(self, records: Iterable[Chunk | Mark]) -> None:
+        began = time.monotonic()
+        for batch in _batches(records):
+            await self._deliver(batch)
+            await asyncio.sleep(self._rest(batch, began))
+            began = time.monotonic()
+
+    async def _close(self, follower: Follower, save: Callable[[], None], grace: float) -> None:
+        # A backlog must leave time for the closing mark, which then lists what is still behind.
+        last_read = time.monotonic() + grace * 0.75
+        try:
+            async with asyncio.timeout(grace):
+                await self._deliver(self._unsent)
+                follower.end()
+                await self._deliver(list(follower.poll()))
+                while follower.busy and time.monotonic() < last_read:
+                    await self._deliver(list(follower.poll()))
+                await self._deliver([follower.last_mark()])
+        except TimeoutError:
+            _log.warning("stopped with lines unsent, as Kafka did not take them within %g s", grace)
+            return
+        save()
+        if follower.busy:
+            _log.warning("stopped with about %d bytes unsent: the next start goes on from there", follower.backlog)
+
+    async def _deliver(self, batch: Batch, stalled: Callable[[], None] = lambda: None) -> None:
+        if not batch:
+            return
+        self._unsent = batch
+        sending = asyncio.ensure_future(self._insist())
+        try:
+            while not (await asyncio.wait([sending], timeout=_STALL_SECONDS))[0]:
+                stalled()
+        finally:
+            sending.cancel()
+        sending.result()
+
+    async def _insist(self) -> None:
+        totals, failed = self.totals, False
+        while True:
+            try:
+                await self._sink.send(self._unsent)
+                break
+            except SinkError as error:
+                if not failed:
+                    _log.warning("cannot send, and will keep trying: %s", error)
+                failed, totals.connected = True, False
+                totals.failures += 1
+            # A routine mark would be out of date when it arrived.
+            self._unsent = [record for record in self._unsent if not _is_routine(record)]
+            await asyncio.sleep(RETRY_SECONDS)
+        if failed:
+            _log.info("sending again")
+        chunks = [record for record in self._unsent if isinstance(record, Chunk)]
+        totals.sent_bytes += sum(len(chunk.data) for chunk in chunks)
+        totals.lost_bytes += sum(chunk.lost for chunk in chunks)
+        totals.connected, totals.acknowledged, self._unsent = True, time.time(), ()
+
+    def _rest(self, batch: Batch, began: float) -> float:
+        return max(sum(map(_size, batch)) / self._rate - (time.monotonic() - began), 0) if self._rate else 0
+
+
+def _is_routine(record: Chunk | Mark) -> bool:
+    return isinstance(record, Mark) and not (record.gone or record.closing or record.finished)
+
+
+def _size(record: Chunk | Mark) -> int:
+    return len(record.data) if isinstance(record, Chunk) else 0
+
+
+def _batches(records: Iterable[Chunk | Mark]) -> Iterator[Batch]:
+    batch: list[Chunk | Mark] = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += _size(record)
+        if size >= POLL_BYTES or len(batch) >= POLL_SOURCES:
+            yield batch
+            batch, size = [], 0
+    yield batch
