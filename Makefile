@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV := .venv/.dev
 
-.PHONY: golden broker pipeline chaos run test lint
+.PHONY: deploy golden broker pipeline chaos run test lint
 
 run: $(READY)
 	$(BIN)/holter $(if $(LOGS),run $(LOGS),demo)
@@ -15,10 +15,13 @@ pipeline: $(DEV)
 	exec $(BIN)/python -m tools.pipeline $(LOGS)
 
 chaos: $(DEV)
-	$(BIN)/pytest tests/chaos/test_chaos.py -k kafka_pipeline -s --timeout 0 --faults $(or $(FAULTS),300) --seed $(or $(SEED),1)
+	$(BIN)/pytest tests/chaos/test_chaos.py -k storm_of_faults -s --timeout 0 --faults $(or $(FAULTS),300) --seed $(or $(SEED),1)
 
 golden: $(DEV)
 	HOLTER_TEST_REFRESH=1 $(BIN)/pytest tests/exporters/test_manual.py tests/exporters/test_metrics.py
+
+deploy: $(DEV)
+	$(BIN)/python -m deploy.generator
 
 test: $(DEV)
 	$(BIN)/pytest $(ARGS)

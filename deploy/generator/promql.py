@@ -1,0 +1,70 @@
+"""Builds PromQL from named parts, and lays it out for the person who reads it in a rule."""
+
+from dataclasses import dataclass
+from textwrap import indent
+
+import orjson
+
+from deploy.generator.settings import STEP, Duration
+
+CLUSTER = "holter_cluster"
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Query:
+    """An instant vector. Each method returns a new one."""
+
+    text: str
+    compound: bool = False
+    """It has an operator at its top, so it needs parentheses as an operand."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    def op(self, operator: str, other: "Query | float | str") -> "Query":
+        left, right = self._operand(), other._operand() if isinstance(other, Query) else str(other)
+        line = f"{left} {operator} {right}"
+        return Query(line if _fits(line) else f"{left}\n{operator} {right}", compound=True)
+
+    def also(self, other: "Query", *on: str) -> "Query":
+        return self.op(f"and on ({', '.join(on)})", other)
+
+    def unless(self, other: "Query", *on: str) -> "Query":
+        return self.op(f"unless on ({', '.join(on)})", other)
+
+    def otherwise(self, other: "Query") -> "Query":
+        return self.op("or", other)
+
+    def by(self, aggregate: str, *labels: str) -> "Query":
+        return call(f"{aggregate} by ({', '.join(labels)}) ", self)
+
+    def within(self, span: Duration) -> "Query":
+        """Keep the series whose value, a Unix time, is no older than `span`."""
+        return self.op(">", f"time() - {span.seconds}")
+
+    def over(self, function: str, span: Duration, step: Duration = STEP) -> "Query":
+        """A function of what this query returned during the last `span`."""
+        return call(function, f"{self._operand()}[{span}:{step}]")
+
+    def _operand(self) -> str:
+        return call("", self).text if self.compound else self.text
+
+
+def call(function: str, *arguments: Query | str) -> Query:
+    inside = ", ".join(map(str, arguments))
+    line = f"{function}({inside})"
+    return Query(line if _fits(line) else f"{function}(\n{indent(inside, '  ')}\n)")
+
+
+def quoted(text: str) -> str:
+    return orjson.dumps(text).decode()
+
+
+def once(selector: str, *labels: str) -> Query:
+    """A cluster's series with only these labels, and one of each however many exporters serve it."""
+    return Query(selector).by("max", CLUSTER, *labels)
+
+
+def _fits(line: str) -> bool:
+    return len(line) <= _WIDTH and "\n" not in line

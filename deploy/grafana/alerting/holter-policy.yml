@@ -1,0 +1,17 @@
+# Generated from deploy/alerting.toml and deploy/generator by `make deploy`. Edit those, not this.
+apiVersion: 1
+policies:
+- receiver: holter
+  group_by:
+  - alertname
+  - holter_cluster
+  group_wait: 10s
+  group_interval: 1m
+  repeat_interval: 4h
+  routes:
+  - object_matchers:
+    - - severity
+      - '='
+      - warning
+    receiver: holter
+    repeat_interval: 24h

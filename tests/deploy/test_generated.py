@@ -1,0 +1,108 @@
+import re
+
+import jsonschema
+import orjson
+import pytest
+
+from deploy.generator import settings
+from deploy.generator.files import DEPLOY, SETTINGS, generated
+from deploy.generator.rules import grafana_rules, prometheus_rules
+from holter_core.errors import HolterError
+from holter_exporters.catalogue import CLUSTER_METRICS, OWN_METRICS
+from tests.deploy.shipped import ROOT, dashboards, read, rules_of, run, settings_with
+
+PERMANENT = settings_with(permanent_clusters=".+")
+
+
+def test_the_generated_files_are_current():
+    files = generated(settings.load(SETTINGS))
+    stale = [
+        name for name, text in files.items() if not (DEPLOY / name).exists() or (DEPLOY / name).read_text() != text
+    ]
+    assert not stale, "run `make deploy`"
+    folders = ("grafana/alerting", "grafana/dashboards", "helm/holter/files")
+    present = {str(path.relative_to(DEPLOY)) for name in folders for path in (DEPLOY / name).rglob("*.*")}
+    assert present <= files.keys(), "delete the files that are no longer generated"
+
+
+@pytest.mark.integration
+def test_prometheus_and_alertmanager_accept_their_files():
+    run("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    run("promtool", "check", "rules", "--lint-fatal", DEPLOY / "prometheus/rules.yml")
+    run("amtool", "check-config", DEPLOY / "prometheus/alertmanager.yml")
+
+
+def test_grafana_and_prometheus_get_the_same_alerts():
+    pairs = zip(rules_of(prometheus_rules(PERMANENT)), rules_of(grafana_rules(PERMANENT)), strict=True)
+    for prometheus, grafana in pairs:
+        query, condition = grafana["data"]
+        assert (grafana["title"], query["model"]["expr"]) == (prometheus["alert"], prometheus["expr"])
+        assert (grafana["for"], grafana["keepFiringFor"]) == (prometheus["for"], prometheus["keep_firing_for"])
+        assert grafana["labels"] == prometheus["labels"]
+        assert grafana["condition"] == condition["refId"]
+        assert query["datasourceUid"] == read("grafana/provisioning/datasource.yml")["datasources"][0]["uid"]
+        assert re.fullmatch(r"[\w-]{1,40}", grafana["uid"])
+        # Grafana's .Value is a description of the evaluation, and provisioning may expand `$`.
+        assert not re.search(r" \.Value |\$", grafana["annotations"]["summary"])
+
+
+def test_both_paths_route_alike():
+    (policy,) = read("grafana/alerting/holter-policy.yml")["policies"]
+    route = read("prometheus/alertmanager.yml")["route"]
+    assert policy["routes"][0].pop("object_matchers") == [["severity", "=", "warning"]]
+    assert route["routes"][0].pop("matchers") == ['severity="warning"']
+    assert policy == route
+    assert [point["name"] for point in read("grafana/alerting/holter-contact-point.yml")["contactPoints"]] == [
+        policy["receiver"]
+    ]
+
+
+def test_a_prometheus_that_does_not_answer_grafana_is_one_page():
+    rules = rules_of(read("grafana/alerting/holter-rules.yml"))
+    assert [rule["title"] for rule in rules if rule["execErrState"] != "KeepLast"] == ["HolterExporterAbsent"]
+
+
+def test_the_runbook_has_each_alert_with_its_severity_and_no_other():
+    entries = re.findall(r"^### (Holter\w+)\n\n\*\*(\w+)\.\*\*", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    rules = rules_of(prometheus_rules(PERMANENT))
+    assert sorted(entries) == sorted((rule["alert"], rule["labels"]["severity"].title()) for rule in rules)
+
+
+def test_queries_name_only_metrics_that_exist():
+    named = set(re.findall(r"\bholter_[a-z_]+", "".join(generated(PERMANENT).values()))) - {"holter_cluster"}
+    assert {re.sub(r"_(sum|count)$", "", name) for name in named} <= {*CLUSTER_METRICS, *OWN_METRICS}
+
+
+@pytest.mark.parametrize("name", dashboards())
+def test_a_dashboard_fits_the_schema_and_its_grid(name):
+    board = dashboards()[name]
+    schema = orjson.loads((ROOT / "tests/data/grafana/dashboard.schema.json").read_bytes())
+    jsonschema.validate(board, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(board | {"panels": [board["panels"][1] | {"titel": ""}]}, schema)
+    assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
+    places = [panel["gridPos"] for panel in board["panels"]]
+    cells = [(at["x"] + x, at["y"] + y) for at in places for x in range(at["w"]) for y in range(at["h"])]
+    assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("lost_for =", "lost_four =", "lost_four"),
+        ('lag = "15m"', "lag = 15", "not a duration.*scaling.lag"),
+        ('lost_for = "30s"', 'lost_for = "5s"', "at least 20s"),
+        ('lost_hold = "30m"', 'lost_hold = "2h"', "at most 50m"),
+        ('burst_window = "5m"', 'burst_window = "30s"', "longer than lost_for"),
+        ('failing_gap = "2m"', 'failing_gap = "3m"', "a single failure pages"),
+        ('launch_stuck = "10m"', 'launch_stuck = "20m"', "pages twice"),
+        ('permanent_clusters = ""', 'permanent_clusters = "prod("', "not valid"),
+        ("http://pager", "pager", "notify.webhook"),
+        ("[members]", "[members", "line"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(tmp_path, right, wrong, message):
+    path = tmp_path / "alerting.toml"
+    path.write_text(SETTINGS.read_text().replace(right, wrong))
+    with pytest.raises(HolterError, match=message):
+        settings.load(path)
