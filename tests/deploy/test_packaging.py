@@ -1,0 +1,223 @@
+"""Each package passes its own tool's check, and Holter's real option parser takes every command line in it."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import click
+import kubernetes_validate
+import orjson
+import pytest
+import yaml
+
+from holter.main import main
+from holter.simulator import story
+from tests.deploy.shipped import DEPLOY, ROOT, dashboards, read, run
+from tests.support import need
+
+pytestmark = pytest.mark.integration
+
+CHART = DEPLOY / "helm/holter"
+UNITS = sorted(DEPLOY.glob("systemd/*.service"))
+KUBERNETES = "1.33"
+EVERYTHING = [
+    "kafka.tls.enabled=true,kafka.tls.caSecret=ca,kafka.tls.clientSecret=client",
+    "kafka.sasl.mechanism=SCRAM-SHA-512,kafka.sasl.username=holter,kafka.sasl.passwordSecret=login",
+    "exporter.tokenSecret=token,exporter.tlsSecret=https,processor.extraArgs={--cluster-expiry=1h}",
+    "serviceMonitor.enabled=true,serviceMonitor.labels.release=stack,alerts.evaluator=prometheus",
+]
+
+
+def parse(arguments):
+    """The values of a command line. Nothing is run."""
+    root = click.Context(main)
+    command = main.get_command(root, arguments[0])
+    assert command, arguments
+    return command.make_context(arguments[0], arguments[1:], parent=root).params
+
+
+def test_the_parser_that_these_tests_rely_on_refuses_a_wrong_line():
+    for wrong in (["export", "--brokers=kafka:9092", "--lisen=:1"], ["ship", "logs", "--brokers=kafka:9092"]):
+        with pytest.raises(click.UsageError):
+            parse(wrong)
+
+
+def compose(*overrides):
+    files = [f"--file={DEPLOY / name}" for name in ("compose.yaml", *overrides)]
+    tool = (
+        ("docker-compose",) if shutil.which("docker-compose") or not shutil.which("docker") else ("docker", "compose")
+    )
+    return orjson.loads(run(*tool, *files, "config", "--format=json"))["services"]
+
+
+def mounts(service):
+    return {volume["target"]: volume for volume in service.get("volumes", ())}
+
+
+def test_compose_runs_every_stage_with_options_that_exist(monkeypatch):
+    commands = []
+    for service in compose().values():
+        if service["image"] == "holter:local" and not service.get("entrypoint"):
+            with monkeypatch.context() as patch:
+                for name, value in service["environment"].items():
+                    patch.setenv(name, value)
+                values = parse(service["command"])
+            commands.append(service["command"][0])
+            if commands[-1] == "ship":
+                assert Path(values["paths"][0]).name in (story.RAY, story.FASTCHAT)
+    assert set(commands) == {"demo", "ship", "process", "export"}
+
+
+def test_compose_publishes_on_loopback_and_mounts_files_that_exist():
+    services = compose("compose.alertmanager.yaml").values()
+    assert {port.get("host_ip") for service in services for port in service.get("ports", ())} == {"127.0.0.1"}
+    bound = [
+        volume["source"] for service in services for volume in mounts(service).values() if volume["type"] == "bind"
+    ]
+    assert bound
+    assert [source for source in bound if not Path(source).exists()] == []
+
+
+@pytest.mark.parametrize(("overrides", "expected"), [((), "grafana"), (("compose.alertmanager.yaml",), "prometheus")])
+def test_compose_has_one_way_of_alerting_on(overrides, expected):
+    services = compose(*overrides)
+    on = {
+        "grafana": services["grafana"]["environment"].get("GF_UNIFIED_ALERTING_EXECUTE_ALERTS") != "false",
+        "prometheus": any(target.startswith("/etc/prometheus/rules/") for target in mounts(services["prometheus"])),
+    }
+    assert [name for name in on if on[name]] == [expected]
+
+
+def test_compose_runs_the_kafka_that_the_tests_run():
+    version = re.search(r"<kafka.version>(.+?)<", (ROOT / "tools/broker/pom.xml").read_text())[1]
+    assert read("compose.yaml")["services"]["kafka"]["image"] == f"apache/kafka:{version}"
+
+
+def test_the_image_is_built_from_every_package_and_does_not_run_as_root():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    needed = {path.split("/")[0] for path in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]}
+    kept = set(re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
+    assert kept == needed | {"pyproject.toml", "constraints.txt", project["project"]["readme"]}
+    assert re.findall(r"^USER (.+)", (ROOT / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
+
+
+def chart(*values):
+    text = run("helm", "template", "holter", CHART, *(f"--set={value}" for value in values))
+    return {(one["kind"], one["metadata"]["name"]): one for one in yaml.safe_load_all(text) if one}
+
+
+@pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
+def test_the_chart_is_valid_kubernetes_and_its_pods_can_start(values, tmp_path):
+    run("helm", "lint", "--strict", CHART, *(f"--set={value}" for value in values))
+    objects = chart(*values)
+    for one in objects.values():
+        if "coreos.com" not in one["apiVersion"]:
+            kubernetes_validate.validate(one, KUBERNETES, strict=True)
+    for stage in ("processor", "exporter"):
+        pod = objects["Deployment", f"holter-{stage}"]["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
+        # The parser checks that each file exists, so it gets just those that the pod's secrets provide.
+        (secrets := tmp_path / stage).mkdir()
+        for source in pod["volumes"][0]["projected"]["sources"] or ():
+            for item in source["secret"]["items"]:
+                (secrets / item["path"]).touch()
+        options = parse(
+            [word.replace(container["volumeMounts"][0]["mountPath"], str(secrets)) for word in container["args"]]
+        )
+        (port,) = container["ports"]
+        assert (options.get("listen") or options["health_listen"]) == ("0.0.0.0", port["containerPort"])
+        assert {container[f"{probe}Probe"]["httpGet"]["port"] for probe in ("startup", "liveness", "readiness")} == {
+            port["name"]
+        }
+        assert container["resources"]["limits"]["memory"]
+
+
+def test_the_chart_hands_the_alerts_to_one_evaluator_unchanged():
+    grafana, prometheus, neither = (chart(f"alerts.evaluator={name}") for name in ("grafana", "prometheus", "none"))
+    (for_grafana,), (for_prometheus,) = grafana.keys() - neither.keys(), prometheus.keys() - neither.keys()
+    files = {name: yaml.safe_load(text) for name, text in grafana[for_grafana]["data"].items()}
+    assert files == {"holter-rules.yml": read("grafana/alerting/holter-rules.yml")}
+    assert prometheus[for_prometheus]["spec"] == read("prometheus/rules.yml")
+    assert len(chart("alerts.grafana.routing=true")[for_grafana]["data"]) == 3
+    boards = neither["ConfigMap", "holter-dashboards"]["data"]
+    assert {Path(name).stem: orjson.loads(text) for name, text in boards.items()} == dashboards()
+
+
+def test_the_service_monitor_finds_the_exporter_and_logs_in():
+    objects = chart(*EVERYTHING)
+    monitor, service = objects["ServiceMonitor", "holter"], objects["Service", "holter-exporter"]
+    (endpoint,) = monitor["spec"]["endpoints"]
+    assert monitor["metadata"]["labels"]["release"] == "stack"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert endpoint["port"] == service["spec"]["ports"][0]["name"]
+    assert (endpoint["scheme"], endpoint["authorization"]["credentials"]["name"]) == ("https", "token")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("kafka.sasl.mechanism=PLAIN,kafka.sasl.username=holter", "passwordSecret"),
+        ("kafka.sasl.passwordSecret=login", "mechanism"),
+        ("kafka.brokers=kafka", "brokers"),
+        ("alerts.evaluator=both", "evaluator"),
+        ("servicemonitor.enabled=true", "servicemonitor"),
+    ],
+)
+def test_the_chart_refuses_bad_values(value, message):
+    assert message in run("helm", "template", "holter", CHART, f"--set={value}", status=1)
+
+
+@pytest.mark.parametrize(("name", "sidecars"), [("shipper-sidecar.yaml", 2), ("head-only.yaml", 1)])
+def test_a_kuberay_sidecar_outlives_ray_shares_its_logs_and_names_its_cluster(name, sidecars):
+    cluster = next(yaml.safe_load_all((DEPLOY / "kuberay" / name).read_text()))["spec"]
+    pods = [group["template"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])]
+    for pod in pods:
+        kubernetes_validate.validate(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}} | {"spec": pod["spec"]},
+            KUBERNETES,
+            strict=True,
+        )
+    watched = [pod["spec"] for pod in pods if "initContainers" in pod["spec"]]
+    assert len(watched) == sidecars
+    fields = {"metadata.namespace": "team", "metadata.labels['ray.io/cluster']": "example", "metadata.name": "pod"}
+    for pod in watched:
+        (holter,), (ray,) = pod["initContainers"], pod["containers"]
+        env = {one["name"]: fields[one["valueFrom"]["fieldRef"]["fieldPath"]] for one in holter["env"]}
+        options = parse([re.sub(r"\$\((\w+)\)", lambda found, env=env: env[found[1]], word) for word in holter["args"]])
+        assert (options["cluster"], options["wait"], holter["restartPolicy"]) == ("team/example", True, "Always")
+        assert ray["volumeMounts"][0].items() <= holter["volumeMounts"][0].items()
+        assert ray["env"] == cluster["autoscalerOptions"]["env"] == [{"name": "TZ", "value": options["timezone"]}]
+
+
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
+def test_a_unit_verifies_and_its_command_takes_the_example_config(unit, tmp_path):
+    # systemd-analyze wants the program to exist, and only warns about a key that it does not know.
+    text = unit.read_text().replace("/opt/holter/bin", str(Path(sys.executable).parent))
+    (tmp_path / unit.name).write_text(text)
+    done = subprocess.run(
+        [need("systemd-analyze", "systemd"), "verify", tmp_path / unit.name], capture_output=True, text=True
+    )
+    assert (done.returncode, [line for line in done.stderr.splitlines() if unit.name in line]) == (0, [])
+    line = re.search(r"^ExecStart=(.+)", text, re.MULTILINE)[1].replace("/etc/holter", str(DEPLOY / "systemd"))
+    options = parse(shlex.split(line)[1:])
+    assert options.get("cluster") == "my-cluster" or options["brokers"] == ("kafka.example.com:9092",)
+
+
+def test_the_ray_up_snippet_is_shell_and_installs_files_that_exist():
+    script = "\n".join(read("ray-up/cluster.yaml")["setup_commands"])
+    run("bash", "-n", input=script)
+    paths = re.findall(r"~/holter/(\S+)", script)
+    assert "deploy/systemd/holter-ship.service" in paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_command_lines_in_the_manual_parse():
+    text = (ROOT / "docs/deploy.md").read_text() + (ROOT / "docs/runbook.md").read_text()
+    lines = re.findall(r"^(?:\.venv/bin/)?holter (.+)", text, re.MULTILINE)
+    assert lines
+    for line in lines:
+        parse(shlex.split(line, comments=True))
