@@ -32,7 +32,8 @@ def board(
     uid: str, title: str, rows: Mapping[str, Sequence[Panel]], *variables: Builder[model.VariableModel]
 ) -> model.Dashboard:
     others = dashboard.DashboardLink("Holter").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG]).keep_time(True)
-    others.build().placement = None  # The SDK's default hides the links in a menu.
+    # The SDK's constant hides the links in a menu, though the schema lets it be left out.
+    others.build().placement = None  # type: ignore[assignment]
     built = (
         dashboard.Dashboard(title)
         .uid(uid)

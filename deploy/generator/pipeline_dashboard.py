@@ -18,6 +18,7 @@ def dashboard(settings: Settings) -> model.Dashboard:
     ended = 'holter_cluster_state{state=~"closed|finished"} == 1'
     shippers = "sum by (state) (max by (holter_cluster, state) (holter_shippers))"
     read = "max by (holter_cluster) (rate(holter_log_bytes_total[$__rate_interval]))"
+    omitted = "sum by (holter_cluster) (max by (holter_cluster, subject) (holter_omitted_items))"
     rejected = "sum by (cause) (max by (partition, cause) (holter_rejected_records_total))"
     rows: dict[str, list[Panel]] = {
         "Now": [
@@ -79,7 +80,7 @@ def dashboard(settings: Settings) -> model.Dashboard:
                 {
                     "Bytes lost": "max by (holter_cluster) (holter_log_lost_bytes_total)",
                     "Files not recognised": 'max by (holter_cluster) (holter_sources{status="unrecognised"})',
-                    "Items without series": "sum by (holter_cluster) (max by (holter_cluster, subject) (holter_omitted_items))",
+                    "Items without series": omitted,
                 },
             ),
         ],
