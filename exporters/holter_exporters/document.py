@@ -7,18 +7,20 @@ import orjson
 
 from holter_core.measures import MEASURES
 from holter_core.snapshot import Demand, Incident, Launch, Member, ScaleDown, Snapshot, Source
+from holter_exporters.explanations import Explanation
+from holter_exporters.period import ALWAYS, Period, narrow
 from holter_exporters.wording import stamp
 
 SCHEMA = 1
 Json = dict[str, Any]
 
 
-def render(snapshots: Iterable[Snapshot]) -> bytes:
-    report = {"schema": SCHEMA, "clusters": [_cluster(snapshot) for snapshot in snapshots]}
+def render(snapshots: Iterable[Snapshot], period: Period = ALWAYS) -> bytes:
+    report = {"schema": SCHEMA, "clusters": [_cluster(*narrow(snapshot, period)) for snapshot in snapshots]}
     return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
-def _cluster(snapshot: Snapshot) -> Json:
+def _cluster(snapshot: Snapshot, explanations: list[Explanation]) -> Json:
     return {
         "name": snapshot.name,
         "start": _time(snapshot.start),
@@ -28,6 +30,7 @@ def _cluster(snapshot: Snapshot) -> Json:
         "demands": [_demand(demand) for demand in snapshot.demands],
         "launches": [_launch(launch) for launch in snapshot.launches],
         "scale_downs": [_scale_down(scale_down) for scale_down in snapshot.scale_downs],
+        "explanations": [_explanation(explanation) for explanation in explanations],
         "unobserved": [
             {"role": span.role, "start": stamp(span.start), "end": _time(span.end)} for span in snapshot.blind
         ],
@@ -111,6 +114,16 @@ def _scale_down(scale_down: ScaleDown) -> Json:
         "start": stamp(scale_down.start),
         "end": _time(scale_down.end),
         "lag_seconds": _seconds(scale_down.lag),
+    }
+
+
+def _explanation(explanation: Explanation) -> Json:
+    return {
+        "kind": explanation.kind,
+        "start": stamp(explanation.start),
+        "end": stamp(explanation.end),
+        "text": explanation.text,
+        "members": explanation.members,
     }
 
 

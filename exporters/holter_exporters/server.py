@@ -9,13 +9,15 @@ import hmac
 import ssl
 from collections.abc import AsyncIterator, Callable
 
+import orjson
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from holter_core import settings
 from holter_core.errors import HolterError
-from holter_exporters import document, metrics
+from holter_exporters import document, metrics, page
 from holter_exporters.board import Board
+from holter_exporters.status import status
 
 _PROBES = ("/healthz", "/readyz")
 _JSON = "application/json"
@@ -105,7 +107,10 @@ class _Routes:
 
     def table(self) -> list[web.RouteDef]:
         return [
+            web.get("/", self.page),
+            web.get("/page.json", self.page_data),
             web.get("/metrics", self.metrics),
+            web.get("/api/v1/status", self.status),
             web.get("/api/v1/report", self.report),
             web.get("/healthz", self.healthz),
             web.get("/readyz", self.readyz),
@@ -122,6 +127,17 @@ class _Routes:
     async def metrics(self, request: web.Request) -> web.Response:
         moment = self._board.moment()
         return await _respond(request, metrics.CONTENT_TYPE, lambda: self._metrics.render(moment))
+
+    async def page(self, request: web.Request) -> web.Response:
+        return await _respond(request, "text/html; charset=utf-8", lambda: page.live().encode())
+
+    async def page_data(self, request: web.Request) -> web.Response:
+        moment = self._board.moment()
+        return await _respond(request, _JSON, lambda: page.live_data(moment, request.query.get("cluster")))
+
+    async def status(self, request: web.Request) -> web.Response:
+        moment = self._board.moment()
+        return await _respond(request, _JSON, lambda: orjson.dumps(status(moment, moment.views())))
 
     async def report(self, request: web.Request) -> web.Response:
         moment, name = self._board.moment(), request.query.get("cluster")

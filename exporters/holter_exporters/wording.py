@@ -1,9 +1,145 @@
-"""Times, spans and counts as people read them."""
+"""Times, spans, counts, members and reasons as people read them."""
 
+import re
 import time
+from collections.abc import Sequence
+from functools import lru_cache
+
+from holter_core.snapshot import Demand, Incident, Snapshot
+from holter_core.vocabulary import Kind, Reason, Role
+
+OBSERVERS = (Role.RAY_GCS, Role.RAY_AUTOSCALER, Role.FASTCHAT_CONTROLLER)
+SPELLS = (Kind.LOST, Kind.UNREACHABLE, Kind.LATE)
+"""The kinds of incident that last. The others are events."""
+
+NOUNS = {
+    Role.FASTCHAT_WORKER: "worker",
+    Role.FASTCHAT_CONTROLLER: "controller",
+    Role.RAY_NODE: "node",
+    Role.RAY_GCS: "GCS",
+    Role.RAY_AUTOSCALER: "autoscaler",
+    Role.CUSTOM: "member",
+}
+
+VERBS = {
+    Kind.LATE: "turned late",
+    Kind.LOST: "was lost",
+    Kind.UNREACHABLE: "became unreachable",
+    Kind.CRASHED: "crashed",
+    Kind.RESTARTED: "restarted",
+    Kind.OUT_OF_MEMORY: "ran out of memory",
+    Kind.LAUNCH_FAILED: "failed to launch a node",
+    Kind.REGISTRATION_FAILED: "had a failed registration",
+}
+
+_REASONS = {
+    Reason.SILENT: "fell silent",
+    Reason.LAGGING: "reported its own heartbeat late",
+    Reason.REFUSED: "connections refused",
+    Reason.EVICTED: "dropped by its controller",
+    Reason.NOT_BACK: "not back after its observer returned",
+    Reason.QUOTA: "over quota",
+    Reason.UNKNOWN: "no cause logged",
+    Reason.MAX_WORKERS: "over max workers",
+}
+_NODE_ID = re.compile(r"[0-9a-f]{32,}")
+_DEMANDS = {"actor": "an actor", "placement_group": "a placement group", "model": "a model", "custom": "a wait"}
 
 
 def stamp(seconds: float) -> str:
     """RFC 3339 in UTC, to the millisecond."""
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{milliseconds:03}Z"
+    minute, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{_minute(minute)}:{milliseconds / 1000:06.3f}Z"
+
+
+@lru_cache(maxsize=4096)
+def _minute(minute: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M", time.gmtime(minute * 60))
+
+
+def span(seconds: float) -> str:
+    if seconds < 0.095:
+        return f"{seconds * 1000:.0f} ms" if seconds > 0 else "0 s"
+    if seconds < 9.95:
+        return f"{round(seconds, 1):g} s"
+    if seconds < 600:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours >= 48:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}{'es' if noun.endswith(('ch', 'sh', 'ss')) else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else items
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def reason_words(reason: Reason) -> str:
+    return _REASONS.get(reason) or reason.replace("_", " ")
+
+
+def because(reason: Reason | None) -> str:
+    return f" ({reason_words(reason)})" if reason else ""
+
+
+def demand_words(demand: Demand) -> str:
+    if demand.kind == "resources":
+        return f"the demand for {demand.shape}"
+    if demand.kind == "model":
+        return f"the demand for model {demand.shape}"
+    return f"{_DEMANDS[demand.kind]} ({demand.shape})"
+
+
+def inert(text: str) -> str:
+    """Spell out control, escape and bidirectional characters, which could redraw a terminal or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(one if one.isprintable() else one.encode("unicode_escape").decode() for one in text)
+
+
+class Names:
+    """What to call each member: people know a node by its address, and not by a 56-digit id."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._addresses = {(member.role, member.id): member.address for member in snapshot.members}
+
+    def label(self, role: Role, member: str) -> str:
+        if role in OBSERVERS:
+            return NOUNS[role]
+        short = member[:8] if _NODE_ID.fullmatch(member) else member
+        address = self._addresses.get((role, member))
+        return f"{address} [{short}]" if address and address not in member else short
+
+    def of(self, role: Role, member: str) -> str:
+        return f"the {NOUNS[role]}" if role in OBSERVERS else f"{NOUNS[role]} {self.label(role, member)}"
+
+    def subject(self, incident: Incident) -> str:
+        return self.of(incident.role, incident.member)
+
+    def account(self, incident: Incident) -> str:
+        """One incident as a clause, with how long it lasted."""
+        verb = VERBS[incident.kind]
+        if incident.kind is Kind.LAUNCH_FAILED and incident.subject:
+            verb = f"failed to launch {incident.subject}"
+        if incident.end is not None and (seconds := incident.end - incident.start) > 0:
+            lasted = span(seconds)
+            verb = (
+                f"was {incident.kind} for {lasted}" if incident.kind in SPELLS else f"{verb}, repeatedly over {lasted}"
+            )
+        repeats_the_verb = incident.reason is not None and incident.reason.value == incident.kind.value
+        return f"{self.subject(incident)} {verb}{'' if repeats_the_verb else because(incident.reason)}"
+
+    def story(self, incident: Incident) -> str:
+        ongoing = incident.end is None and incident.kind in SPELLS
+        return sentence(self.account(incident) + (", and has not recovered" if ongoing else ""))

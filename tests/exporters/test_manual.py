@@ -1,10 +1,15 @@
 import re
 from pathlib import Path
 
+import orjson
+
 from holter_core.measures import MEASURES
+from holter_exporters import document
 from holter_exporters.catalogue import CLUSTER_METRICS, OWN_METRICS, SECTIONS
 from holter_exporters.series import LIMITS
+from holter_exporters.status import status
 from tests.exporters.golden import assert_current
+from tests.exporters.snapshots import board_of, eventful
 
 MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
 
@@ -28,3 +33,21 @@ def test_the_manual_lists_every_metric_and_limit():
     assert set(re.findall(r"^\| `(holter_\w+)`", text, re.MULTILINE)) == {*CLUSTER_METRICS, *OWN_METRICS}
     for subject, limit in LIMITS.items():
         assert f"| `{subject}` | {limit:,} " in text
+
+
+def keys(value):
+    """Those of the format, and not those that come from logs."""
+    if isinstance(value, list):
+        return {key for item in value for key in keys(item)}
+    if isinstance(value, dict):
+        data = ("labels", "phases", "matches", "member_counts", "shipper_counts")
+        return {*value, *keys([item for key, item in value.items() if key not in data])}
+    return set()
+
+
+def test_the_manual_names_every_key_of_the_report_and_the_status():
+    moment = board_of(eventful()).moment()
+    used = keys([orjson.loads(document.render([eventful()])), status(moment, moment.views())])
+    named = set(re.findall(r"`(\w+)`", MANUAL.with_name("reports.md").read_text(encoding="utf-8")))
+    assert len(used) > 60
+    assert used - named == set()

@@ -1,0 +1,184 @@
+"""`holter report`. Its start-up counts in its speed, so each format's libraries are imported only when asked for."""
+
+import gc
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from holter import options
+from holter_core import settings
+from holter_core.errors import HolterError
+from holter_core.records import Chunk
+from holter_core.redaction import Redactor
+from holter_core.snapshot import Snapshot
+from holter_core.vocabulary import Kind
+from holter_exporters import document, text
+from holter_exporters.masking import masked
+from holter_exporters.period import ALWAYS, Period, within
+from holter_exporters.recognition import Recognition
+from holter_exporters.wording import count, inert, stamp
+from holter_shippers import finished
+from holter_streams.engine import Engine
+
+_FORMATS = ("text", "json", "html", "openmetrics")
+_SUFFIXES = {".json": "json", ".html": "html", ".htm": "html", ".om": "openmetrics"}
+_QUIET_SECONDS = 0.5
+_BAR_STEPS = 1000
+
+
+class _Kinds(click.ParamType):
+    name = "kind"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> frozenset[Kind]:
+        words = {word.strip().lower().replace("-", "_") for word in str(value).split(",")} - {""}
+        if not words or not words <= {"any", *Kind}:
+            self.fail(f"{value!r} is not a kind of incident: choose from {', '.join(Kind)}, or any")
+        return frozenset(Kind if "any" in words else map(Kind, words))
+
+
+@click.command("report")
+@options.logs()
+@options.option(
+    "--format", "form", type=click.Choice(_FORMATS, case_sensitive=False), show_default="text, or as --output ends"
+)
+@options.option("--output", type=click.Path(dir_okay=False, allow_dash=True), default="-", help="Write to this file.")
+@options.option("--since", metavar="TIME", help="Show from then: '2026-03-04 14:30', 14:30, or 2h for the last two.")
+@options.option("--until", metavar="TIME", help="Show up to then.")
+@options.option("--fail-on", type=_Kinds(), multiple=True, help="Exit 1 if such an incident is shown, or `any`.")
+@options.option("--step", type=options.Duration(), default=15, help="Log time between OpenMetrics samples.")
+@options.window
+@options.config_file
+def command(
+    logs: settings.Logs,
+    form: str | None,
+    output: str,
+    since: str | None,
+    until: str | None,
+    fail_on: tuple[frozenset[Kind], ...],
+    step: float,
+    window: float,
+) -> None:
+    """Read finished logs (files, folders, globs, or - for standard input) and say what happened."""
+    form = form or _SUFFIXES.get(Path(output).suffix.lower(), "text")
+    _period(since, until, logs.zone, None)  # A mistyped time should not cost a long read.
+    chunks: list[Chunk] | None = [] if form == "openmetrics" else None
+    snapshot = _read(logs, window, chunks)
+    period = _period(since, until, logs.zone, snapshot)
+    if any(source.path == os.path.realpath(output) and source.formats for source in snapshot.sources):
+        raise HolterError(f"--output {output} is one of the logs, and would be overwritten: name another file")
+    if chunks is None:
+        _write([_rendered(snapshot, form, logs.zone, period, colour=output == "-" and _is_colour_terminal())], output)
+    else:
+        _write(_history(chunks, snapshot, period, step, window), output)
+    kinds = frozenset[Kind]().union(*fail_on)
+    if failing := [incident.kind for incident in within(snapshot, period).incidents if incident.kind in kinds]:
+        click.echo(f"--fail-on: {count(len(failing), 'incident')} ({', '.join(sorted(set(failing)))})", err=True)
+        sys.exit(1)
+
+
+def _read(logs: settings.Logs, window: float, chunks: list[Chunk] | None) -> Snapshot:
+    """Fold the logs. They are also kept in `chunks`, if given, with their secrets masked."""
+    engine, recognition = Engine(window), Recognition(logs.paths)
+    gc.freeze()  # What is imported never becomes garbage, and need not be searched for it again and again.
+    with _progress("Reading") as progress:
+        for record in finished.read(logs, progress, mask_known=chunks is not None):
+            engine.apply(record)
+            if isinstance(record, Chunk):
+                recognition.see(record)
+                if chunks is not None:
+                    chunks.append(record)
+    snapshot = masked(recognition.required(engine.snapshot(logs.cluster)), Redactor())
+    for warning in recognition.warnings(snapshot):
+        _warn(warning)
+    return snapshot
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[Callable[[float, float], None] | None]:
+    """A bar on a terminal, once the work has proved long."""
+    began = time.monotonic()
+    bars: list[Any] = []
+    with ExitStack() as stack:
+
+        def advance(done: float, total: float) -> None:
+            if not bars and time.monotonic() - began > _QUIET_SECONDS:
+                bars.append(stack.enter_context(click.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr)))
+            for bar in bars:
+                bar.update(round(_BAR_STEPS * done / max(total, 1)) - bar.pos)
+
+        yield advance if sys.stderr.isatty() else None
+
+
+def _period(since: str | None, until: str | None, zone: str, snapshot: Snapshot | None) -> Period:
+    if not since and not until:
+        return ALWAYS
+    from holter_exporters.typed_time import read_time
+
+    now = time.time()
+    extent = (snapshot.start, snapshot.clock) if snapshot and snapshot.start and snapshot.clock else None
+    period = Period(
+        read_time(since, ZoneInfo(zone), extent or (now, now), now) if since else ALWAYS.since,
+        read_time(until, ZoneInfo(zone), extent or (now, now), now, closing=True) if until else ALWAYS.until,
+    )
+    if snapshot and period.since > period.until:
+        raise HolterError(f"--since {since!r} is after --until {until!r}: swap them, or give their dates")
+    if extent and not period.overlaps(*extent):
+        _warn(f"that period is outside the logs, which run from {stamp(extent[0])} to {stamp(extent[1])}")
+    return period
+
+
+def _rendered(snapshot: Snapshot, form: str, zone: str, period: Period, colour: bool) -> bytes:
+    if form == "json":
+        return document.render([snapshot], period)
+    if form == "html":
+        from holter_exporters import page
+
+        return page.report(snapshot, zone, period).encode()
+    return text.render(snapshot, zone, period, colour=colour).encode()
+
+
+def _history(chunks: list[Chunk], whole: Snapshot, period: Period, step: float, window: float) -> Iterator[bytes]:
+    from holter_exporters import openmetrics
+    from holter_streams.history import replay
+
+    start, end = max(whole.start or 0, period.since), min(whole.clock or 0, period.until)
+    openmetrics.refuse_too_many_steps(end - start, step)
+    with _progress("Replaying") as progress:
+
+        def steps() -> Iterator[tuple[float, Snapshot]]:
+            for at, snapshot in takewhile(lambda one: one[0] <= period.until, replay(chunks, step, window)):
+                if at >= period.since:
+                    yield at, snapshot
+                    if progress:
+                        progress(at - start, end - start)
+
+        return openmetrics.render(whole.name, steps())
+
+
+def _is_colour_terminal() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _write(pieces: Iterable[bytes], output: str) -> None:
+    try:
+        with click.open_file(output, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has. That must not change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        where = "standard output" if output == "-" else output
+        raise HolterError(f"cannot write the report to {where}: {error.strerror}") from error
+
+
+def _warn(message: str) -> None:
+    click.echo(f"Warning: {inert(message)}", err=True)

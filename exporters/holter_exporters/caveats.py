@@ -1,0 +1,27 @@
+"""What a report could not see, so that a quiet report is not taken for a healthy cluster."""
+
+from collections.abc import Iterator
+
+from holter_core.measures import CLOCK_STEPS, LIMIT_HITS
+from holter_core.snapshot import Snapshot
+from holter_exporters.wording import count, listed
+
+
+def caveats(snapshot: Snapshot) -> Iterator[str]:
+    sources = snapshot.sources
+    if unread := [source.path for source in sources if source.bytes and not source.formats]:
+        yield f"Nothing was recognised in {count(len(unread), 'file')}: {listed(unread, 5)}."
+    if partly := [source for source in sources if source.formats and source.unrecognised_lines]:
+        worst = max(partly, key=lambda source: source.unrecognised_lines)
+        lines = count(sum(source.unrecognised_lines for source in partly), "line")
+        where = worst.path if len(partly) == 1 else f"{len(partly):,} files, most in {worst.path}"
+        example = f", such as: {worst.unrecognised_sample}" if worst.unrecognised_sample else "."
+        yield f"{lines} not recognised in {where}{example}"
+    if gaps := [source for source in sources if source.lost_bytes]:
+        lost = count(sum(source.lost_bytes for source in gaps), "byte")
+        yield f"At least {lost} of {listed([source.path for source in gaps])} went unread. Nobody is charged for that."
+    for sample in snapshot.samples:
+        if sample.name == LIMIT_HITS and sample.value:
+            yield f"The limit on {sample.labels[0].replace('_', ' ')} was hit {count(int(sample.value), 'time')}."
+        elif sample.name == CLOCK_STEPS and sample.value:
+            yield f"A log's clock stepped, or a line's date was not believed, {count(int(sample.value), 'time')}."

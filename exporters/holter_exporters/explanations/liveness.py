@@ -1,0 +1,132 @@
+"""Explanations of losses, outages and members that keep going late."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+
+from holter_core.snapshot import Incident, Snapshot
+from holter_core.vocabulary import Kind, Role
+from holter_exporters.explanations.explanation import Explanation
+from holter_exporters.wording import NOUNS, OBSERVERS, VERBS, Names, because, count, reason_words, sentence, span
+
+BURST_SIZE = 3
+BURST_GAP = 10.0
+"""Losses this close together are one burst."""
+BURST_SPAN = 60.0
+"""A longer run of losses is cut into several bursts, or steady churn would read as one."""
+LOOK_BACK = 120.0
+FLAPS = 3
+
+_WARNINGS = (Kind.CRASHED, Kind.OUT_OF_MEMORY, Kind.UNREACHABLE, Kind.LATE)
+_OBSERVED_BY = {Role.RAY_GCS: Role.RAY_NODE, Role.FASTCHAT_CONTROLLER: Role.FASTCHAT_WORKER}
+
+
+def explain(snapshot: Snapshot) -> Iterator[Explanation]:
+    names = Names(snapshot)
+    incidents = sorted(snapshot.incidents, key=lambda incident: incident.start)
+    histories: dict[tuple[Role, str], list[Incident]] = {}
+    for incident in incidents:
+        histories.setdefault((incident.role, incident.member), []).append(incident)
+    omens = [incident for incident in incidents if _is_omen(incident)]
+    for role in Role:
+        if role in OBSERVERS:
+            continue
+        for losses in _runs([one for one in incidents if one.kind is Kind.LOST and one.role is role]):
+            if len({loss.member for loss in losses}) >= BURST_SIZE:
+                yield _burst(losses, omens, names)
+            else:
+                for loss in losses:
+                    yield from _loss(loss, histories[role, loss.member], names)
+    for (role, _), history in histories.items():
+        yield from _outages(history, snapshot, names) if role in OBSERVERS else _flapping(history, names)
+
+
+def _is_omen(incident: Incident) -> bool:
+    """Whether it is worth naming before a burst. The lateness of the burst's own members is not."""
+    return incident.kind in (Kind.CRASHED, Kind.OUT_OF_MEMORY) or (
+        incident.role in _OBSERVED_BY and incident.kind is not Kind.REGISTRATION_FAILED
+    )
+
+
+def _runs(losses: list[Incident]) -> list[list[Incident]]:
+    runs: list[list[Incident]] = []
+    for loss in losses:
+        if runs and loss.start - runs[-1][-1].start <= BURST_GAP and loss.start - runs[-1][0].start <= BURST_SPAN:
+            runs[-1].append(loss)
+        else:
+            runs.append([loss])
+    return runs
+
+
+def _just_before(incidents: list[Incident], time: float, most: int) -> list[Incident]:
+    end = bisect_right(incidents, time, key=lambda incident: incident.start)
+    return [one for one in incidents[max(0, end - most) : end] if time - one.start <= LOOK_BACK]
+
+
+def _burst(losses: list[Incident], omens: list[Incident], names: Names) -> Explanation:
+    first, last = losses[0], losses[-1]
+    members = tuple(dict.fromkeys(loss.member for loss in losses))
+    within = f"within {span(last.start - first.start)}" if last.start > first.start else "at the same instant"
+    text = f"{count(len(members), NOUNS[first.role])} were lost in one burst, {within}"
+    reasons = Counter(loss.reason for loss in losses if loss.reason).most_common()
+    if len(reasons) > 1:
+        text += f" ({', '.join(f'{times} {reason_words(reason)}' for reason, times in reasons)})"
+    elif reasons:
+        text += because(reasons[0][0])
+    start = first.start
+    for omen in _just_before(omens, first.start, 1):
+        text += f", {span(first.start - omen.start)} after {names.subject(omen)} {VERBS[omen.kind]}"
+        start = omen.start
+    text += f". The first was {names.subject(first)}."
+    if back := sum(loss.end is not None for loss in losses):
+        text += f" {'All' if back == len(losses) else back} came back."
+    return Explanation("burst", start, last.start, text, members, len(members))
+
+
+def _loss(loss: Incident, history: list[Incident], names: Names) -> Iterator[Explanation]:
+    """A loss with its member's own troubles just before it."""
+    latest = {one.kind: one for one in _just_before(history, loss.start, 6) if one.kind in _WARNINGS}
+    if not latest:
+        return
+    warnings = sorted(latest.values(), key=lambda warning: warning.start)
+    text = sentence(names.account(loss))
+    text += f" It {', and '.join(_warning(warning, loss.start - warning.start) for warning in warnings)}."
+    yield Explanation("loss", warnings[0].start, loss.end or loss.start, text, (loss.member,), len(warnings))
+
+
+def _warning(warning: Incident, ahead: float) -> str:
+    verb = VERBS[warning.kind]
+    return f"{verb} {span(ahead)} earlier" if ahead > 0 else f"{verb} at that moment"
+
+
+def _outages(history: list[Incident], snapshot: Snapshot, names: Names) -> Iterator[Explanation]:
+    """An observer's silence, with what went unseen or was under way meanwhile."""
+    role = history[0].role
+    blind = sorted((one.start, one.end) for one in snapshot.blind if one.role is _OBSERVED_BY.get(role) and one.end)
+    still_blind = [one.start for one in snapshot.blind if one.role is _OBSERVED_BY.get(role) and one.end is None]
+    scale_downs = sorted(snapshot.scale_downs, key=lambda scale_down: scale_down.start)
+    for outage in history:
+        if outage.kind not in (Kind.LATE, Kind.LOST):
+            continue
+        end = max(outage.start, snapshot.clock or 0) if outage.end is None else outage.end
+        text = f"{names.subject(outage)} was {outage.kind} for {span(end - outage.start)}"
+        text += ", up to the end of its logs" if outage.end is None else ""
+        before = bisect_right(blind, end, key=lambda one: one[0])
+        if (before and blind[before - 1][1] > outage.start) or min(still_blind, default=end + 1) <= end:
+            text += f". Its {NOUNS[_OBSERVED_BY[role]]}s were unobserved meanwhile, and are charged nothing for it"
+        elif role is Role.RAY_AUTOSCALER:
+            at = bisect_right(scale_downs, outage.start, key=lambda scale_down: scale_down.start)
+            if not at or (under_way := scale_downs[at - 1]).start + under_way.lag < outage.start:
+                continue
+            text += f", during a scale-down of {count(under_way.nodes, 'node')} that took {span(under_way.lag)}"
+        else:
+            continue
+        yield Explanation("observer_outage", outage.start, end, sentence(text), (outage.member,), end - outage.start)
+
+
+def _flapping(history: list[Incident], names: Names) -> Iterator[Explanation]:
+    lates = [incident for incident in history if incident.kind is Kind.LATE]
+    if len(lates) >= FLAPS:
+        first, end = lates[0], lates[-1].end or lates[-1].start
+        text = sentence(f"{names.subject(first)} was late {len(lates):,} times in {span(end - first.start)}")
+        yield Explanation("flapping", first.start, end, text, (first.member,), len(lates))

@@ -1,0 +1,87 @@
+"""The metrics of finished logs at each step of log time, for `promtool tsdb create-blocks-from openmetrics`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec import structs
+from prometheus_client.openmetrics.exposition import generate_latest
+
+from holter_core.errors import HolterError
+from holter_core.snapshot import Distribution, Incident, Snapshot
+from holter_exporters.catalogue import CLUSTER_METRICS
+from holter_exporters.freshness import View
+from holter_exporters.metrics import MetricCollector
+from holter_exporters.series import Point, cluster_points
+from holter_exporters.wording import SPELLS, span
+
+MAX_STEPS = 50_000
+"""A week at 15 s."""
+MAX_SAMPLES = 20_000_000
+"""About 3 GB of text."""
+
+_CURE = "give a longer --step, or a shorter period with --since and --until"
+
+
+@dataclass(slots=True)
+class _Run:
+    """Consecutive steps at which a series had one value. Most series seldom change, so this keeps memory small."""
+
+    point: Point
+    first: int
+    last: int
+
+
+def refuse_too_many_steps(seconds: float, step: float) -> None:
+    if (steps := seconds / step) > MAX_STEPS:
+        raise HolterError(
+            f"{span(seconds)} of logs at a step of {span(step)} is {steps:,.0f} steps, and the limit is {MAX_STEPS:,}: "
+            + _CURE
+        )
+
+
+def render(cluster: str, steps: Iterable[tuple[float, Snapshot]]) -> Iterator[bytes]:
+    """Takes in every step, and refuses if there is too much, before it returns anything to write."""
+    stamps: list[bytes] = []
+    metrics: dict[str, dict[tuple[str, ...], list[_Run]]] = {}
+    samples = 0
+    for index, (time, snapshot) in enumerate(steps):
+        stamps.append(b" %.3f\n" % time)
+        for point in cluster_points(_as_if_live(snapshot, time)):
+            runs = metrics.setdefault(point.name, {}).setdefault(point.labels, [])
+            if runs and runs[-1].last == index - 1 and runs[-1].point == point:
+                runs[-1].last = index
+            else:
+                runs.append(_Run(point, index, index))
+            samples += len(point.counts) + 2 if isinstance(point, Distribution) else 1
+        if samples > MAX_SAMPLES:
+            raise HolterError(f"this history has more than the limit of {MAX_SAMPLES:,} samples: {_CURE}")
+    return _written(cluster, metrics, stamps)
+
+
+def _as_if_live(snapshot: Snapshot, time: float) -> View:
+    """Log time stands for wall time, so that the dashboards' queries mean what they would have meant then."""
+    incidents = [structs.replace(one, wall=_last_news(one)) for one in snapshot.incidents]
+    view = structs.replace(snapshot, observed=time, incidents=incidents, shippers=[])
+    return View(view, "closed" if snapshot.status == "closed" else "live")
+
+
+def _last_news(incident: Incident) -> float:
+    return incident.start if incident.kind in SPELLS else incident.end or incident.start
+
+
+def _written(
+    cluster: str, metrics: dict[str, dict[tuple[str, ...], list[_Run]]], stamps: list[bytes]
+) -> Iterator[bytes]:
+    # OpenMetrics wants each metric together, each series together within it, and each in time order.
+    for name in filter(metrics.__contains__, CLUSTER_METRICS):
+        yield from (line + b"\n" for line in _lines(name, [], cluster))
+        for runs in metrics[name].values():
+            for run in runs:
+                lines = [line for line in _lines(name, [run.point], cluster) if not line.startswith(b"#")]
+                yield b"".join(line + stamp for stamp in stamps[run.first : run.last + 1] for line in lines)
+    yield b"# EOF\n"
+
+
+def _lines(name: str, points: list[Point], cluster: str) -> list[bytes]:
+    written: bytes = generate_latest(MetricCollector(CLUSTER_METRICS[name], points, cluster))  # type: ignore[no-untyped-call]
+    return written.removesuffix(b"\n# EOF\n").split(b"\n")

@@ -1,0 +1,72 @@
+"""The HTML report and the live status page: one view, with its data either inside it or fetched."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import orjson
+
+from holter_core.snapshot import Snapshot
+from holter_exporters.board import Moment
+from holter_exporters.page.scene import scene
+from holter_exporters.period import ALWAYS, Period
+from holter_exporters.status import status
+from holter_exporters.verdict import LEVELS
+from holter_exporters.wording import inert
+
+_SCRIPTS = ("dom.js", "state.js", "time.js", "summary.js", "timeline.js", "zoom.js", "lists.js", "main.js")
+"""They make one script, in this order."""
+
+
+def report(snapshot: Snapshot, zone: str = "UTC", period: Period = ALWAYS) -> str:
+    cluster = scene(snapshot, period)
+    return _page({"zone": zone, "cluster": cluster}, f"{snapshot.name}: {cluster['verdict']['headline']}")
+
+
+@cache
+def live() -> str:
+    return _page(None, "Status")
+
+
+def live_data(moment: Moment, name: str | None) -> bytes:
+    """Every cluster in brief, and in full the one asked for, or else the one in most trouble."""
+    views = {view.snapshot.name: view for view in moment.views()}
+    overview = status(moment, list(views.values()))
+    clusters = overview["clusters"]
+    clusters.sort(key=lambda cluster: LEVELS.index(cluster["level"]))
+    if name is None and clusters:
+        name = clusters[0]["name"]
+    for cluster in clusters:
+        if cluster["name"] != name:
+            del cluster["shippers"]
+    return orjson.dumps({"status": overview, "cluster": scene(views[name].snapshot) if name in views else None})
+
+
+def _page(data: dict[str, Any] | None, title: str) -> str:
+    script, style = "\n".join(map(_asset, _SCRIPTS)), _asset("page.css")
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
+        f"base-uri 'none'; form-action 'none'; connect-src '{'none' if data else 'self'}'"
+    )
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+    environment.filters["inert"] = inert
+    return environment.from_string(_asset("page.html")).render(
+        title=title,
+        policy=policy,
+        script=script,
+        style=style,
+        verdict=data and data["cluster"]["verdict"],
+        # With no "<" left in it, nothing in a log can close the element that holds the data.
+        data=orjson.dumps(data).replace(b"<", rb"\u003c").decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__name__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,138 @@
+// The lists under the timeline: launches, incidents, shippers and sources.
+
+const PHASE_COLOURS = 6;
+const FIRST_LAUNCHES = 10;
+
+const outOf = (shown, all, noun) => (shown === all ? "" : `${number(shown)} of `) + counted(all, noun);
+const shownOf = (list, items, first = PAGE_SIZE) => items.slice(0, state.shown[list] ?? first);
+const heading = (title, note) => element("h2", title, " ", element("small", note));
+
+function more(list, shown, all) {
+  const next = Math.min(shown + 4 * PAGE_SIZE, all);
+  const attributes = { "data-action": "more", "data-list": list, "data-count": next };
+  return shown < all && element("button.more", attributes, `Show ${next - shown} more, of ${number(all - shown)}`);
+}
+
+// Whether it is open is kept in `state`, and what is inside is built only then.
+function disclosure(key, summary, details, openAtFirst = false) {
+  const open = state.opened.has(key) !== openAtFirst;
+  const head = element("summary", { "data-action": "toggle", "data-key": key }, summary);
+  return element("details", { open }, head, open && element("div.inside", details()));
+}
+
+function launchItem(launch, longest, colours, alone) {
+  let elapsed = 0;
+  const steps = launch.phases.map(([name, seconds, length]) => {
+    const style = { left: percent(elapsed / longest), width: percent(seconds / longest) };
+    elapsed += seconds;
+    return { name, length, bar: (label) => element(colours.get(name), { style, title: `${name}: ${length}` }, label) };
+  });
+  const whole = () => element("div.phase.tone-0", { style: { width: percent((launch.end - launch.start) / longest) } });
+  const summary = [
+    element("span.what", element("time", timeOf(launch.start)), " ", launch.label),
+    element("span.bars", steps.length ? steps.map((step) => step.bar(element("span", step.name))) : whole()),
+    element(`span.result.${launch.outcome}`, launch.result),
+  ];
+  const stepRow = ({ name, length, bar }) =>
+    element("div.step", element("span.what", name), element("span.bars", bar()), element("span.result", length));
+  const details = () => [steps.map(stepRow), showOnTimeline(launch.start, launch.end, [])];
+  return disclosure(launch.key, summary, details, alone && steps.length > 2);
+}
+
+function drawLaunches() {
+  const all = data.cluster.launches;
+  const length = (launch) => launch.end - launch.start;
+  const chosen = all
+    .filter((launch) => matchesText(launch.text) && inZoom(launch.start, launch.end))
+    .sort((one, other) => (one.outcome === "ready") - (other.outcome === "ready") || length(other) - length(one));
+  const shown = shownOf("launches", chosen, FIRST_LAUNCHES);
+  const longest = Math.max(...shown.map(length), 0.001);
+  const phases = [...new Set(all.flatMap((launch) => launch.phases.map(([name]) => name)))];
+  const colours = new Map(phases.map((name, index) => [name, `div.phase.tone-${index % PHASE_COLOURS}`]));
+  const note = `${outOf(chosen.length, all.length, "node")}; failed and pending first, then the slowest`;
+  show(
+    byId("launches"),
+    all.length ? heading("Launches", note) : null,
+    shown.map((launch) => launchItem(launch, longest, colours, !isLive && all.length <= 2)),
+    more("launches", shown.length, chosen.length),
+  );
+}
+
+function incidentItem(incident) {
+  const quote = ([origin, path, offset, text]) =>
+    element("figure", element("figcaption", `${origin}: ${path}, byte ${offset}`), element("pre", text));
+  const summary = [
+    element("time", timeOf(incident.start, true)),
+    glyph(incident.kind, { title: kindWords(incident.kind) }),
+    element("span", incident.text),
+  ];
+  return disclosure(incidentKey(incident), summary, () => [
+    incident.evidence.length ? incident.evidence.map(quote) : element("p", "No log line was kept for it."),
+    !incident.text.includes(incident.member) && incident.role === "ray_node" && element("p", `Id ${incident.member}`),
+    showOnTimeline(incident.start, incident.end ?? incident.start, [incident.member]),
+  ]);
+}
+
+function drawIncidents() {
+  const all = data.cluster.incidents;
+  const chosen = chosenIncidents();
+  // One that is being read stays, however many new ones push it down the list.
+  const first = new Set(shownOf("incidents", chosen));
+  const shown = chosen.filter((incident) => first.has(incident) || state.opened.has(incidentKey(incident)));
+  const scope = `${state.zoom ? " in the zoomed span" : ""}, ${isLive ? "newest" : "oldest"} first`;
+  show(
+    byId("incidents"),
+    heading("Incidents", all.length ? outOf(chosen.length, all.length, "incident") + scope : "none"),
+    shown.map(incidentItem),
+    more("incidents", first.size, chosen.length),
+  );
+}
+
+function drawShippers() {
+  const status = chosenStatus();
+  if (!status) return show(byId("shippers"));
+  const counts = Object.entries(status.shipper_counts).filter(([, count]) => count);
+  const chosen = status.shippers.filter((shipper) => matchesText(`${shipper.origin} ${shipper.id}`));
+  const shown = shownOf("shippers", chosen, 5);
+  const item = (one) =>
+    element(
+      "tr",
+      cells(
+        [one.origin, one.authority && element("small", " reads an authority")],
+        element(`span.tally.${one.state}`, one.state),
+        ago(one.observed),
+        [number(one.sources), one.behind ? `, ${one.behind} behind` : "", one.unreadable ? `, ${one.unreadable} unreadable` : ""],
+        `${one.clock_skew_seconds.toFixed(1)} s`,
+      ),
+    );
+  show(
+    byId("shippers"),
+    heading("Shippers", counts.map(([name, count]) => `${number(count)} ${name}`).join(", ")),
+    table(["Origin", "State", "Read up to", "Files", "Clock ahead by"], shown.map(item)),
+    more("shippers", shown.length, chosen.length),
+  );
+}
+
+function drawSources() {
+  const { sources, sourceCount, caveats } = data.cluster;
+  const chosen = sources.filter(([origin, path, formats]) => matchesText(`${origin} ${path} ${formats}`));
+  const shown = shownOf("sources", chosen, 5);
+  const item = ([origin, path, formats, bytes, unrecognised, lost]) =>
+    element(
+      "tr",
+      cells(
+        element("code", path),
+        origin,
+        formats.join(", ") || (bytes ? "not recognised" : "empty"),
+        number(bytes) + (lost ? `, ${number(lost)} lost` : ""),
+        number(unrecognised),
+      ),
+    );
+  show(
+    byId("sources"),
+    heading("Sources", outOf(chosen.length, sourceCount, "file")),
+    caveats.map((text) => element("p.notice", text)),
+    table(["File", "Origin", "Read as", "Bytes", "Unrecognised lines"], shown.map(item)),
+    more("sources", shown.length, chosen.length),
+  );
+}

@@ -1,0 +1,166 @@
+// The timeline. Only the lanes in view are drawn, so 2,000 members cost no more than twenty.
+
+const LANE_HEIGHT = 26;
+const TICK_PIXELS = 80;
+const SPARE_LANES = 10;
+const MOST_SHAPES = 5;
+const MOST_LAUNCH_ROWS = 4;
+const OVERVIEW_BINS = 200;
+const GLYPHS = {
+  late: "▲",
+  lost: "✕",
+  unreachable: "⊘",
+  crashed: "✱",
+  restarted: "↻",
+  out_of_memory: "■",
+  launch_failed: "▼",
+  registration_failed: "◆",
+};
+
+const kindWords = (kind) => kind.replaceAll("_", " ");
+const glyph = (kind, attributes = {}) => element(`span.glyph.${kind}`, attributes, GLYPHS[kind]);
+
+function fullRange() {
+  const { start, end } = data.cluster;
+  const margin = Math.max((end - start) * 0.015, 0.5);
+  return [start - margin, end + margin];
+}
+
+const viewRange = () => state.zoom ?? fullRange();
+const shareOf = (seconds, [start, end] = viewRange()) => (seconds - start) / (end - start);
+
+function placed(start, end, range) {
+  const [left, right] = [start, end].map((seconds) => clamp(shareOf(seconds, range), 0, 1));
+  return { left: percent(left), width: percent(right - left) };
+}
+
+// What is in view, without what would be drawn on the very spot of the one before it.
+function visible(items, describe) {
+  let last;
+  return items.filter((item) => {
+    const [look, start, end] = describe(item);
+    const spot = [look, Math.round(shareOf(start) * 500), Math.round(shareOf(end) * 500)].join();
+    return shareOf(end) >= 0 && shareOf(start) <= 1 && last !== (last = spot);
+  });
+}
+
+const row = (look, label, track, attributes = {}) =>
+  element(`div.row.${look}`, attributes, element("div.label", label), element("div.track", track));
+
+function overviewRow() {
+  const range = fullRange();
+  const bins = new Set(data.cluster.incidents.map((one) => Math.round(shareOf(one.start, range) * OVERVIEW_BINS)));
+  const marks = [...bins].filter((bin) => bin >= 0 && bin <= OVERVIEW_BINS);
+  return row("overview", "Whole span", [
+    marks.map((bin) => element("i", { style: { left: percent(bin / OVERVIEW_BINS) } })),
+    element("div.window", { style: placed(...viewRange(), range) }),
+  ]);
+}
+
+function axisRow(marks, width) {
+  const [start, end] = viewRange();
+  const tick = ([seconds, text]) => element("span.tick", { style: { left: percent(shareOf(seconds)) } }, text);
+  const roomy = marks.filter(([seconds]) => (1 - shareOf(seconds)) * width > TICK_PIXELS * 0.7);
+  const day = dateOf(Math.max(start, data.cluster.start));
+  return row("axis", `${day} · ${lasting(end - start)}`, roomy.map(tick), { "data-from": start, "data-to": end });
+}
+
+function waitRow(look, label, waits, grid) {
+  const bar = (wait) =>
+    element(
+      `div.wait.${look}.${wait.outcome ?? "done"}`,
+      { style: placed(wait.start, wait.end), title: `${timeOf(wait.start)} ${wait.text}` },
+      element("span", wait.label),
+    );
+  const bars = visible(waits, (wait) => [wait.outcome, wait.start, wait.end]).map(bar);
+  return row("waits", element("span.name", { title: label }, label), [grid(), bars]);
+}
+
+function demandRows(grid) {
+  const byShape = new Map();
+  for (const demand of [...data.cluster.demands].sort((one, other) => other.end - other.start - one.end + one.start)) {
+    if (!inZoom(demand.start, demand.end)) continue;
+    const label = `Demand ${demand.shape}`;
+    const key = byShape.has(label) || byShape.size < MOST_SHAPES ? label : "Other demands";
+    byShape.set(key, byShape.get(key) ?? []).get(key).push(demand);
+  }
+  const inOrder = (demands) => demands.sort((one, other) => one.start - other.start);
+  return [...byShape].map(([label, demands]) => waitRow("demand", label, inOrder(demands), grid));
+}
+
+function launchRows(grid) {
+  const rows = [];
+  for (const launch of data.cluster.launches.filter((one) => inZoom(one.start, one.end))) {
+    const free = rows.find((launches) => launches.at(-1).end <= launch.start);
+    if (free || rows.length === MOST_LAUNCH_ROWS) (free ?? rows.at(-1)).push(launch);
+    else rows.push([launch]);
+  }
+  return rows.map((launches, index) => waitRow("launch", index ? "" : "Launches", launches, grid));
+}
+
+function laneRow(lane, index, grid) {
+  const segment = ([name, start, end]) =>
+    element(`div.segment.${name}`, {
+      style: placed(start, end),
+      title: `${name} from ${timeOf(start)}, for ${lasting(end - start)}`,
+    });
+  const mark = (incident) =>
+    glyph(incident.kind, {
+      style: { left: percent(shareOf(incident.start)) },
+      title: `${timeOf(incident.start, true)} ${incident.text}`,
+      "data-action": "incident",
+      "data-key": incidentKey(incident),
+    });
+  const label = [
+    element("span.name", { title: `${lane.text} Id: ${lane.id}` }, lane.label),
+    element(`span.tally.${lane.state}`, lane.state),
+  ];
+  const track = [
+    grid(),
+    visible(lane.segments, (one) => one).map(segment),
+    visible(lane.incidents, (one) => [one.kind, one.start, one.start]).map(mark),
+  ];
+  return row(state.pinned.has(lane.id) ? "lane.pinned" : "lane", label, track, {
+    style: { top: `${index * LANE_HEIGHT}px` },
+  });
+}
+
+function legend() {
+  const kinds = new Set(data.cluster.incidents.map((incident) => incident.kind));
+  const swatch = (name) => element("span.key", element("span.swatch", element(`div.segment.${name}`)), name);
+  return [
+    ["alive", "late", "lost", "left", "unobserved"].map(swatch),
+    Object.keys(GLYPHS).map((kind) => kinds.has(kind) && element("span.key", glyph(kind), kindWords(kind))),
+    element("span.hint", "Drag across the chart, or Ctrl and scroll, to zoom. Click a mark for its evidence."),
+  ];
+}
+
+function drawTimeline() {
+  const { cluster } = data;
+  byId("timeline").hidden = cluster.start == null;
+  if (cluster.start == null) return;
+  const width = byId("chart").querySelector(".track")?.clientWidth || byId("chart").clientWidth * 0.6;
+  const marks = ticks(viewRange(), Math.max(width / TICK_PIXELS, 2));
+  const grid = () => marks.map(([seconds]) => element("i", { style: { left: percent(shareOf(seconds)) } }));
+  const scaleDowns = cluster.scaleDowns.filter((one) => inZoom(one.start, one.end));
+  show(
+    byId("chart-head"),
+    overviewRow(),
+    axisRow(marks, width),
+    demandRows(grid),
+    launchRows(grid),
+    scaleDowns.length ? waitRow("scale-down", "Scale-downs", scaleDowns, grid) : null,
+  );
+  const lanes = chosenLanes();
+  byId("lanes").style.height = `${Math.max(lanes.length, 1) * LANE_HEIGHT}px`;
+  const { scrollTop, clientHeight } = byId("lanes-window");
+  const first = Math.max(Math.floor(scrollTop / LANE_HEIGHT) - SPARE_LANES, 0);
+  const inView = lanes.slice(first, first + Math.ceil(clientHeight / LANE_HEIGHT) + 2 * SPARE_LANES);
+  show(
+    byId("lanes"),
+    inView.map((lane, index) => laneRow(lane, first + index, grid)),
+    !lanes.length && element("p.empty", cluster.lanes.length ? "No member matches." : "These logs name no member."),
+  );
+  show(byId("timeline-count"), `${outOf(lanes.length, cluster.lanes.length, "member")}, troubled first`);
+  show(byId("legend"), legend());
+}

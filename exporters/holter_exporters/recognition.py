@@ -1,0 +1,64 @@
+"""Why nothing was recognised in a file, as far as can be told."""
+
+import os
+from collections.abc import Iterator
+
+from holter_core.errors import HolterError
+from holter_core.records import Chunk
+from holter_core.snapshot import Snapshot, Source
+from holter_exporters.wording import count, inert, listed
+
+_WIDE_TEXT = (b"\xff\xfe", b"\xfe\xff")
+_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")
+_TAR_MAGIC = slice(257, 262)
+_MOST_CAUSES = 3
+
+
+class Recognition:
+    """Keeps the first bytes of each source as they pass, since a pipe cannot be read again."""
+
+    def __init__(self, paths: tuple[str, ...]) -> None:
+        self._paths = paths
+        self._heads: dict[str, bytes] = {}
+
+    def see(self, chunk: Chunk) -> None:
+        if chunk.data and chunk.path not in self._heads:
+            self._heads[chunk.path] = chunk.data[: _TAR_MAGIC.stop]
+
+    def required(self, snapshot: Snapshot | None) -> Snapshot:
+        """The snapshot, unless nothing at all was recognised."""
+        sources = snapshot.sources if snapshot else []
+        # The list of sources may be cut short, with the unrecognised first.
+        if snapshot and (snapshot.members or snapshot.demands or any(source.formats for source in sources)):
+            return snapshot
+        unread = sorted((source for source in sources if source.bytes), key=lambda source: not source.relative_times)
+        if not unread:
+            where = listed(["standard input" if path == "-" else path for path in self._paths])
+            raise HolterError(inert(f"there is nothing to read in {where}: it is empty, or holds no log file"))
+        causes = [self._cause(source) for source in unread[:_MOST_CAUSES]]
+        if len(unread) == 1:
+            raise HolterError(f"nothing was recognised: {causes[0]}")
+        raise HolterError("\n  ".join([f"nothing was recognised in {count(len(unread), 'file')}:", *causes]))
+
+    def warnings(self, snapshot: Snapshot) -> Iterator[str]:
+        """A folder holds many files that tell nothing, but a file that was named was expected to."""
+        named = {os.path.realpath(path) for path in self._paths} | {"stdin"}
+        for source in snapshot.sources:
+            if source.bytes and not source.formats and source.path in named:
+                yield f"nothing was recognised: {self._cause(source)}"
+
+    def _cause(self, source: Source) -> str:
+        return inert(f"{source.path} {_diagnosis(source, self._heads.get(source.path, b''))}")
+
+
+def _diagnosis(source: Source, head: bytes) -> str:
+    if source.relative_times:
+        return "has only relative times, such as (autoscaler +20s). Give monitor.log, from the head's log folder"
+    every_other_byte_is_zero = b"\0" in head and any(head[::2]) != any(head[1::2])
+    if head.startswith(_WIDE_TEXT) or every_other_byte_is_zero:
+        return "is UTF-16 text. Convert it, as with: iconv -f UTF-16 -t UTF-8"
+    if head.startswith(_ARCHIVES) or head[_TAR_MAGIC] == b"ustar":
+        return "is an archive. Unpack it first: only the gzip of a single file is read as it is"
+    if b"\0" in head or head.decode(errors="replace").count("\ufffd") > len(head) / 4:
+        return "is binary, not a text log"
+    return "is not a Ray or FastChat log. For other logs, declare rules in --config and try them with `holter check`"

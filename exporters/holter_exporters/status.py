@@ -1,0 +1,126 @@
+"""/api/v1/status: how fresh each cluster is, who feeds it, and what stands in the way."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from holter_core.snapshot import Shipper
+from holter_core.vocabulary import State
+from holter_exporters.board import Moment
+from holter_exporters.freshness import SHIPPER_STATES, View
+from holter_exporters.series import LIMITS, holter_version
+from holter_exporters.verdict import judge
+from holter_exporters.wording import count, listed, span, stamp
+
+SCHEMA = 1
+Json = dict[str, Any]
+
+_PROCESSOR_PATIENCE = 15
+_SKEW_WORTH_A_WORD = 60
+_STATE_NOTICES = {
+    "history": "No log has grown since Holter first looked, so all of this is history, and none of it raises an alert.",
+    "closed": "This cluster has closed: Ray shut down, or its head's shipper was told to stop. This is how it ended.",
+    "finished": "These logs were sent as complete, and are not followed. This is how they ended.",
+}
+
+
+def status(moment: Moment, views: list[View]) -> Json:
+    return {
+        "schema": SCHEMA,
+        "version": holter_version(),
+        "now": stamp(moment.now),
+        "ready": moment.ready,
+        "broker_up": moment.broker_up,
+        "notices": list(_own_notices(moment)),
+        "partitions": [
+            {
+                "partition": health.partition,
+                "processed": stamp(health.processed) if health.processed else None,
+                "lag_records": health.lag_records,
+                "rejected": health.rejected,
+            }
+            for health in moment.partitions
+        ],
+        "clusters": [_cluster(view, moment.now) for view in views],
+    }
+
+
+def _own_notices(moment: Moment) -> Iterator[str]:
+    feed = f" from {moment.feed}" if moment.feed else ""
+    if moment.broker_up is False:
+        yield "Kafka cannot be reached, so nothing new is arriving. Holter keeps trying, and loses nothing meanwhile."
+    if not moment.ready:
+        yield f"Holter is catching up{feed}. Clusters appear here when it has."
+    elif not moment.snapshots:
+        cure = "that the paths hold log files" if moment.broker_up is None else "that a shipper and a processor run"
+        yield f"No logs have arrived yet{feed}. Check {cure}."
+    behind = [str(one.partition) for one in moment.partitions if moment.now - one.processed > _PROCESSOR_PATIENCE]
+    if behind and moment.broker_up:
+        yield (
+            f"No processor is up to date on partition {listed(behind, 6)}, so the clusters there are stale. "
+            "Check that `holter process` runs."
+        )
+    if future := moment.rejected_snapshots["future_format"]:
+        yield f"{count(future, 'snapshot')} came in a newer format than this exporter reads. Upgrade it."
+
+
+def _cluster(view: View, now: float) -> Json:
+    snapshot = view.snapshot
+    verdict = judge(snapshot)
+    members = Counter(member.state for member in snapshot.members if not member.departed)
+    shippers = Counter(map(view.shipper_state, snapshot.shippers))
+    foremost = sorted(snapshot.shippers, key=lambda one: (not view.in_trouble(one), not one.authority, one.origin))
+    return {
+        "name": snapshot.name,
+        "state": view.state,
+        "observed": stamp(snapshot.observed),
+        "level": "unknown" if view.state == "unobserved" and verdict.level != "trouble" else verdict.level,
+        "headline": "Its logs are not arriving." if view.state == "unobserved" else verdict.headline,
+        "notices": list(_notices(view, now)),
+        "member_counts": {state.value: members[state] for state in State},
+        "shipper_counts": {state: shippers[state] for state in SHIPPER_STATES},
+        "shippers": [_shipper(shipper, view) for shipper in foremost[: LIMITS["shippers"]]],
+    }
+
+
+def _notices(view: View, now: float) -> Iterator[str]:
+    snapshot = view.snapshot
+    running = [shipper for shipper in snapshot.shippers if shipper.status == "running"]
+    if view.state == "unobserved":
+        yield f"Stale: nothing is known of the last {span(now - snapshot.observed)}. This is how it last stood."
+    elif view.state in _STATE_NOTICES:
+        yield _STATE_NOTICES[view.state]
+    if down := [one for one in running if one.id in view.down]:
+        silence = span(now - max(one.heard for one in down))
+        yield f"Nothing has come for {silence} from {_named(down)}. It, its host, or the way from there is down."
+    if behind := [one for one in running if one.id in view.stale - view.down and not one.unreadable]:
+        yield f"A backlog is still coming from {_named(behind)}."
+    if unreadable := [one for one in running if one.unreadable]:
+        files = count(sum(one.unreadable for one in unreadable), "file")
+        yield f"{files} cannot be read by {_named(unreadable)}. Check that they exist, and their permissions."
+    if skewed := [one for one in running if abs(one.log_skew) > _SKEW_WORTH_A_WORD]:
+        skew = skewed[0].log_skew
+        yield (
+            f"Log stamps are {span(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the clock of {_named(skewed)}. "
+            "Check its --timezone. States are right all the same; the times shown are the log's."
+        )
+
+
+def _named(shippers: list[Shipper]) -> str:
+    return f"the shipper{'s' if len(shippers) > 1 else ''} on {listed([shipper.origin for shipper in shippers])}"
+
+
+def _shipper(shipper: Shipper, view: View) -> Json:
+    return {
+        "id": shipper.id,
+        "origin": shipper.origin,
+        "state": view.shipper_state(shipper),
+        "authority": shipper.authority,
+        "heard": stamp(shipper.heard),
+        "observed": stamp(shipper.observed),
+        "sources": shipper.sources,
+        "behind": shipper.behind,
+        "unreadable": shipper.unreadable,
+        "clock_skew_seconds": round(shipper.skew, 3),
+        "log_skew_seconds": round(shipper.log_skew, 3),
+    }

@@ -1,0 +1,73 @@
+"""Times as people type them after --since and --until."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
+
+from dateutil import parser
+
+from holter_core.errors import HolterError
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_BACK = re.compile(r"-?(\d{1,9}(?:\.\d+)?) ?(s(?:ec(?:ond)?)?|m(?:in(?:ute)?)?|h(?:ou)?r?|d(?:ay)?|w(?:eek)?)s?( ago)?")
+_EPOCH = re.compile(r"@?(\d{9,10}(?:\.\d+)?)|(\d{13})")
+_YEAR_FIRST = re.compile(r"\d{4}")
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+_FORMS = (
+    "write it as '2026-03-04 14:30', '4 March 14:30', 14:30, yesterday, '2h ago', or 2h for the logs' last two hours"
+)
+
+
+def read_time(text: str, zone: tzinfo, logs: tuple[float, float], now: float, *, closing: bool = False) -> float:
+    """What is left out is taken from `logs`, their first and last time. A `closing` date means the end of that day."""
+    typed = " ".join(text.lower().split())
+    if typed == "now":
+        return now
+    if back := _BACK.fullmatch(typed):
+        return (now if back[3] else logs[1]) - float(back[1]) * _UNITS[back[2][0]]
+    if epoch := _EPOCH.fullmatch(typed):
+        return float(epoch[1]) if epoch[1] else int(epoch[2]) / 1000
+    day, _, rest = typed.partition(" ")
+    if day in _DAYS_BACK:
+        typed = f"{datetime.fromtimestamp(now, zone).date() - timedelta(_DAYS_BACK[day])} {rest}"
+    try:
+        return _calendar_time(typed.upper(), zone, logs, closing)
+    except (ValueError, ArithmeticError) as error:
+        raise HolterError(f"{text!r} is not a time: {_FORMS}") from error
+
+
+def _calendar_time(typed: str, zone: tzinfo, logs: tuple[float, float], closing: bool) -> float:
+    # dateutil reads UTC+2 as POSIX does, as two hours west; people mean east.
+    typed = re.sub(r"(UTC|GMT)(?=[+-]\d)", "", typed)
+    if re.fullmatch(r"\d{1,7}", typed):
+        raise ValueError("a bare number could be a day, an hour or a count of seconds")
+
+    def parse(default: datetime, dayfirst: bool = False) -> datetime:
+        return parser.parse(typed, default=default, dayfirst=dayfirst, tzinfos=_named_zone)
+
+    # Two defaults that share no field tell which fields were typed. Both years are leap years, for 29 February.
+    one, other = parse(datetime(2000, 1, 1)), parse(datetime(2004, 3, 2, 1))
+    if not _YEAR_FIRST.match(typed) and parse(datetime(2000, 1, 1), dayfirst=True) != one:
+        raise HolterError(f"{typed!r} could be day first or month first: write it as YYYY-MM-DD, or name the month")
+    if (one.day != other.day) if one.month == other.month else (one.day, other.day) != (1, 2):
+        raise ValueError("only a month, a day or a weekday")
+    if closing and one.hour != other.hour:
+        one = datetime.combine(one, time.max, one.tzinfo)
+    one = one.replace(tzinfo=one.tzinfo or zone)
+    last = datetime.fromtimestamp(logs[1], one.tzinfo)
+    if one.month != other.month:
+        choices = [datetime.combine(last + timedelta(days), one.timetz()) for days in (1, 0, -1)]
+    elif one.year != other.year:
+        choices = [
+            one.replace(year=last.year - years) for years in ((0,) if one.day == 29 and one.month == 2 else (0, 1))
+        ]
+    else:
+        choices = [one]
+    return min((choice.timestamp() for choice in choices), key=lambda at: max(logs[0] - at, 0, at - logs[1]))
+
+
+def _named_zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset)) if offset else UTC
+    if name:
+        raise HolterError(f"the zone {name} is ambiguous: give an offset such as -08:00, or use --timezone")
+    return None

@@ -1,0 +1,194 @@
+"""The few lines that someone on call reads first."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from holter_core.snapshot import Incident, Member, Snapshot
+from holter_core.vocabulary import Kind, Reason, Role, State
+from holter_exporters.advice import advice
+from holter_exporters.wording import (
+    NOUNS,
+    OBSERVERS,
+    SPELLS,
+    Names,
+    because,
+    count,
+    demand_words,
+    listed,
+    sentence,
+    span,
+)
+
+Level = Literal["trouble", "unknown", "past", "ok"]
+"""Something is still wrong; nobody can tell; something was wrong and is over; nothing was."""
+LEVELS: tuple[Level, ...] = ("trouble", "unknown", "past", "ok")
+
+SLOW_WAIT = 300.0
+"""An open wait is trouble from this age. Cloud nodes often take three minutes to start."""
+_MOST_FINDINGS = 6
+_EVENTS = {
+    Kind.CRASHED: "crash",
+    Kind.OUT_OF_MEMORY: "out-of-memory incident",
+    Kind.RESTARTED: "restart",
+    Kind.LAUNCH_FAILED: "launch failure",
+    Kind.REGISTRATION_FAILED: "registration failure",
+}
+
+
+class Finding(NamedTuple):
+    level: Level
+    brief: str
+    """For the headline."""
+    text: str
+    time: float | None = None
+    advice: str | None = None
+
+
+class Verdict(NamedTuple):
+    level: Level
+    headline: str
+    findings: list[Finding]
+
+
+def judge(snapshot: Snapshot) -> Verdict:
+    names = Names(snapshot)
+    found = [*_ongoing(snapshot, names), *_waits(snapshot), *_unobserved(snapshot, names), *_over(snapshot, names)]
+    findings = sorted([*found, *_routine(snapshot)], key=lambda finding: LEVELS.index(finding.level))
+    if not findings:
+        return Verdict("unknown", "Nothing in these logs tells of liveness or scaling.", [])
+    level = findings[0].level
+    briefs = [finding.brief for finding in findings if finding.level == level]
+    if level == "unknown" and any(member.state is State.ALIVE for member in snapshot.members):
+        briefs.insert(0, "nothing is known to be wrong")
+    headline = {"ok": "no incidents", "past": f"no open incidents. Earlier: {listed(briefs)}"}.get(level)
+    # Advice on what is over would only distract from what is not.
+    shown = [one if one.level == level else one._replace(advice=None) for one in findings[:_MOST_FINDINGS]]
+    return Verdict(level, sentence(headline or "; ".join(briefs[:3])), shown)
+
+
+def _grouped(incidents: list[Incident]) -> list[list[Incident]]:
+    """By kind and role, the gravest first: an observer before its members, a loss before lateness."""
+    groups: dict[tuple[Kind, Role], list[Incident]] = {}
+    for incident in incidents:
+        groups.setdefault((incident.kind, incident.role), []).append(incident)
+    gravity = [Kind.LOST, *_EVENTS, Kind.UNREACHABLE, Kind.LATE]
+    return [groups[key] for key in sorted(groups, key=lambda key: (gravity.index(key[0]), key[1] not in OBSERVERS))]
+
+
+def _who(incidents: list[Incident]) -> str:
+    role = incidents[0].role
+    return NOUNS[role] if role in OBSERVERS else count(len({one.member for one in incidents}), NOUNS[role])
+
+
+def _account(incidents: list[Incident], summary: str, names: Names) -> str:
+    first = names.account(incidents[0])
+    return sentence(first if len(incidents) == 1 else f"{summary}. First, {first}")
+
+
+def _ongoing(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
+    """Each member once, by its gravest open incident."""
+    # On a cluster that still runs, last week's loss must not keep the page red.
+    running = snapshot.status in ("live", "history")
+    departed = {(one.role, one.id) for one in snapshot.members if one.departed and running}
+    unseen = {(one.role, one.id) for one in snapshot.members if one.reason is Reason.LOG_NOT_ARRIVING}
+    told = set(unseen)
+    for group in _grouped([one for one in snapshot.incidents if one.end is None and one.kind in SPELLS]):
+        untold = [one for one in group if (one.role, one.member) not in told]
+        told.update((one.role, one.member) for one in untold)
+        if current := [one for one in untold if (one.role, one.member) not in departed]:
+            brief = f"{_who(current)} {current[0].kind}"
+            yield Finding("trouble", brief, _account(current, brief, names), current[0].start, advice(current[0]))
+        if old := [one for one in untold if (one.role, one.member) in departed]:
+            brief = f"{_who(old)} {old[0].kind}"
+            yield Finding("past", brief, sentence(f"{brief} over an hour ago, and not back"), old[-1].start)
+
+
+def _waits(snapshot: Snapshot) -> Iterator[Finding]:
+    unmet = sorted((one for one in snapshot.demands if one.outcome != "cleared"), key=lambda one: -one.lag)
+    if infeasible := [one for one in unmet if one.outcome == "infeasible"]:
+        still = [one for one in infeasible if one.end is None]
+        worst, brief = (still or infeasible)[0], count(len(still or infeasible), "infeasible demand")
+        text = f"No node type {'fits' if still else 'fitted'} {demand_words(worst)}, for {span(worst.lag)}."
+        hint = "Compare the shape with the node types and their max_workers in the cluster's config."
+        yield Finding("trouble" if still else "past", brief, text, worst.start, hint if still else None)
+    waiting = [one for one in unmet if one.outcome == "open"]
+    if models := [one for one in waiting if one.kind == "model"]:
+        text = f"Requests for {listed([one.shape for one in models])} have found no worker for {span(models[0].lag)}."
+        brief = f"{count(len(models), 'model')} with no worker"
+        yield Finding("trouble", brief, text, models[0].start, "Start a worker, or check the model name requested.")
+    if others := [one for one in waiting if one.kind != "model"]:
+        text = sentence(f"{demand_words(others[0])} is still open after {span(others[0].lag)}")
+        brief = f"{count(len(others), 'demand')} waiting"
+        yield Finding("trouble" if others[0].lag >= SLOW_WAIT else "ok", brief, text, others[0].start)
+    if pending := [launch for launch in snapshot.launches if launch.outcome == "pending"]:
+        oldest = max(pending, key=lambda launch: launch.lag)
+        stuck = oldest.lag >= SLOW_WAIT or any(launch.failed_attempts for launch in pending)
+        brief = f"{count(len(pending), 'launch')} {'held up' if stuck else 'pending'}"
+        text = f"{brief}{', the oldest' if len(pending) > 1 else ''} for {span(oldest.lag)}"
+        text += f" ({oldest.node_type})" if oldest.node_type else ""
+        yield Finding("trouble" if stuck else "ok", brief, sentence(text), oldest.requested)
+    if abandoned := [one for one in unmet if one.outcome == "abandoned"]:
+        brief, worst = f"{count(len(abandoned), 'demand')} never met", abandoned[0]
+        yield Finding("past", brief, f"{brief}: {demand_words(worst)} waited {span(worst.lag)}.", worst.start)
+
+
+def _unobserved(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
+    by_reason: dict[Reason | None, list[Member]] = {}
+    for member in snapshot.members:
+        if member.state is State.UNOBSERVED and not (member.departed and snapshot.status != "finished"):
+            by_reason.setdefault(member.reason, []).append(member)
+    for reason, members in by_reason.items():
+        who = listed([names.of(member.role, member.id) for member in members])
+        planned = reason in (Reason.OBSERVER_STOPPED, Reason.CLUSTER_CLOSED)
+        text = f"Nobody can tell the state of {who}{because(reason)}."
+        since = min(member.since for member in members)
+        yield Finding("ok" if planned else "unknown", f"{_tally(members)} unobserved", text, since)
+
+
+def _over(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
+    losses = {(one.role, one.member, one.start) for one in snapshot.incidents if one.kind is Kind.LOST}
+    ended = [
+        one
+        for one in snapshot.incidents
+        if one.kind in _EVENTS or (one.end is not None and (one.role, one.member, one.end) not in losses)
+    ]
+    for group in _grouped(ended):
+        first = group[0]
+        if first.kind in _EVENTS:
+            brief = count(len(group), _EVENTS[first.kind])
+            yield Finding("past", brief, _account(group, brief, names), first.start, advice(first))
+            continue
+        longest = max(group, key=lambda one: (one.end or 0) - one.start)
+        brief = f"{_who(group)} {first.kind} for a time"
+        text = names.account(longest)
+        if len(group) > 1:
+            text = f"{_who(group)} {first.kind}, {len(group):,} times in all. At the longest, {text}"
+        yield Finding("past", brief, sentence(text), longest.start)
+
+
+def _routine(snapshot: Snapshot) -> Iterator[Finding]:
+    parts = []
+    for state, words in ((State.ALIVE, "alive"), (State.LEFT, "left as planned")):
+        if members := [member for member in snapshot.members if member.state is state]:
+            parts.append(f"{_tally(members)} {words}")
+    if beats := sum(member.heartbeats for member in snapshot.members):
+        parts.append(f"{count(beats, 'heartbeat')}, {sum(member.missed for member in snapshot.members):,} missed")
+    if parts:
+        yield Finding("ok", "", sentence("; ".join(parts)))
+    waits = []
+    if cleared := [demand.lag for demand in snapshot.demands if demand.outcome == "cleared"]:
+        waits.append(f"{count(len(cleared), 'demand')} met {_after(cleared)}")
+    if ready := [launch.lag for launch in snapshot.launches if launch.outcome == "ready"]:
+        waits.append(f"{count(len(ready), 'launch')} ready {_after(ready)}")
+    if waits:
+        yield Finding("ok", "", sentence("; ".join(waits)))
+
+
+def _after(lags: list[float]) -> str:
+    return f"after {'at most ' if len(lags) > 1 else ''}{span(max(lags))}"
+
+
+def _tally(members: list[Member]) -> str:
+    roles = Counter(member.role for member in members)
+    return listed([NOUNS[role] if role in OBSERVERS else count(times, NOUNS[role]) for role, times in roles.items()], 6)
