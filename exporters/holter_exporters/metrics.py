@@ -1,14 +1,16 @@
 """The /metrics page.
 
 prometheus-client takes about 13 µs to write a series, and a large cluster has 15,000, of which few change between
-scrapes. So the text is kept, by cluster and metric, and only what has changed is written again.
+scrapes. So the text is kept, by cluster and metric, and only the series that have changed are written again.
 """
 
+import io
 import threading
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
+from msgspec.structs import astuple
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -89,8 +91,24 @@ class MetricsPage:
         texts = {}
         for name, points in by_metric(cluster_points(view)).items():
             kept = before.texts.get(name) if before else None
-            texts[name] = kept if kept and kept.points == points else _write(name, points, cluster)
+            texts[name] = _rewrite(kept, points, cluster) if kept else _write(name, points, cluster)
         return _Cluster(view, texts)
+
+
+def _rewrite(kept: _Text, points: list[Point], cluster: str) -> _Text:
+    if kept.points == points:
+        return kept
+    name = points[0].name
+    if isinstance(points[0], Distribution):
+        return _write(name, points, cluster)
+    lines = _lines(kept)
+    lines |= _lines(_write(name, [point for point in points if astuple(point) not in lines], cluster))
+    return _Text(points, kept.header, b"".join(lines[astuple(point)] for point in points))
+
+
+def _lines(text: _Text) -> dict[tuple[object, ...], bytes]:
+    # Not splitlines(): a label may hold a bare carriage return.
+    return dict(zip(map(astuple, text.points), io.BytesIO(text.samples), strict=True))
 
 
 def _write(name: str, points: list[Point], cluster: str) -> _Text:

@@ -81,9 +81,9 @@ def _who(incidents: list[Incident]) -> str:
     return NOUNS[role] if role in OBSERVERS else count(len({one.member for one in incidents}), NOUNS[role])
 
 
-def _account(incidents: list[Incident], summary: str, names: Names) -> str:
+def _account(incidents: list[Incident], all_of_them: str, names: Names) -> str:
     first = names.account(incidents[0])
-    return sentence(first if len(incidents) == 1 else f"{summary}. First, {first}")
+    return sentence(first if len(incidents) == 1 else f"{first}, the first of {all_of_them}")
 
 
 def _ongoing(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
@@ -98,7 +98,8 @@ def _ongoing(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
         told.update((one.role, one.member) for one in untold)
         if current := [one for one in untold if (one.role, one.member) not in departed]:
             brief = f"{_who(current)} {current[0].kind}"
-            yield Finding("trouble", brief, _account(current, brief, names), current[0].start, advice(current[0]))
+            text = _account(current, f"{len(current):,}", names)
+            yield Finding("trouble", brief, text, current[0].start, advice(current[0]))
         if old := [one for one in untold if (one.role, one.member) in departed]:
             brief = f"{_who(old)} {old[0].kind}"
             yield Finding("past", brief, sentence(f"{brief} over an hour ago, and not back"), old[-1].start)
@@ -163,7 +164,7 @@ def _over(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
         brief = f"{_who(group)} {first.kind} for a time"
         text = names.account(longest)
         if len(group) > 1:
-            text = f"{_who(group)} {first.kind}, {len(group):,} times in all. At the longest, {text}"
+            text = f"{text}, the longest of {len(group):,} such spells"
         yield Finding("past", brief, sentence(text), longest.start)
 
 

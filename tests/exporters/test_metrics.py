@@ -170,7 +170,7 @@ def test_kept_text_is_never_out_of_date():
     clock, page = Clock(), MetricsPage()
     board = board_of(eventful("a"), eventful("b"), clock=clock)
     changes = [
-        lambda: board.put(replace(eventful("a"), members=[node(1, State.LATE, consecutive=1)])),
+        lambda: board.put(replace(eventful("a"), members=[node(1, State.LATE, consecutive=1, address="\r\n")])),
         lambda: setattr(clock, "now", NOW + 60),
         lambda: board.remove("b"),
         lambda: setattr(clock, "now", NOW),
@@ -181,11 +181,13 @@ def test_kept_text_is_never_out_of_date():
         assert before != page.render(board.moment()) == MetricsPage().render(board.moment())
 
 
-def test_a_mark_does_not_have_members_written_again(monkeypatch):
+def test_only_the_series_that_changed_are_written_again(monkeypatch):
     board, page, written = board_of(eventful()), MetricsPage(), []
     page.render(board.moment())
     write = metrics._write
-    monkeypatch.setattr(metrics, "_write", lambda name, *rest: written.append(name) or write(name, *rest))
-    board.put(replace(eventful(), observed=NOW + 1))
+    monkeypatch.setattr(metrics, "_write", lambda *given: written.extend(given[1]) or write(*given))
+    later = replace(eventful(), observed=NOW + 1)
+    later.members[3].consecutive = 1
+    board.put(later)
     page.render(board.moment())
-    assert written == ["holter_cluster_observed_timestamp_seconds"]
+    assert [point.value for point in written] == [NOW + 1, 1]

@@ -10,7 +10,7 @@ const heading = (title, note) => element("h2", title, " ", element("small", note
 function more(list, shown, all) {
   const next = Math.min(shown + 4 * PAGE_SIZE, all);
   const attributes = { "data-action": "more", "data-list": list, "data-count": next };
-  return shown < all && element("button.more", attributes, `Show ${next - shown} more, of ${number(all - shown)}`);
+  return shown < all && element("button.more", attributes, `Show ${next - shown} more`);
 }
 
 // Whether it is open is kept in `state`, and what is inside is built only then.
@@ -98,7 +98,7 @@ function drawShippers() {
     element(
       "tr",
       cells(
-        [one.origin, one.authority && element("small", " reads an authority")],
+        [one.origin, one.authority && element("small", " head or controller")],
         element(`span.tally.${one.state}`, one.state),
         ago(one.observed),
         [number(one.sources), one.behind ? `, ${one.behind} behind` : "", one.unreadable ? `, ${one.unreadable} unreadable` : ""],

@@ -49,10 +49,13 @@ const row = (look, label, track, attributes = {}) =>
 
 function overviewRow() {
   const range = fullRange();
-  const bins = new Set(data.cluster.incidents.map((one) => Math.round(shareOf(one.start, range) * OVERVIEW_BINS)));
-  const marks = [...bins].filter((bin) => bin >= 0 && bin <= OVERVIEW_BINS);
+  const grave = new Map();
+  for (const { start, kind } of data.cluster.incidents) {
+    const bin = Math.round(shareOf(start, range) * OVERVIEW_BINS);
+    grave.set(bin, grave.get(bin) || kind === "lost" || kind === "crashed");
+  }
   return row("overview", "Whole span", [
-    marks.map((bin) => element("i", { style: { left: percent(bin / OVERVIEW_BINS) } })),
+    [...grave].map(([bin, is]) => element(is ? "i.lost" : "i.late", { style: { left: percent(bin / OVERVIEW_BINS) } })),
     element("div.window", { style: placed(...viewRange(), range) }),
   ]);
 }
@@ -161,6 +164,7 @@ function drawTimeline() {
     inView.map((lane, index) => laneRow(lane, first + index, grid)),
     !lanes.length && element("p.empty", cluster.lanes.length ? "No member matches." : "These logs name no member."),
   );
-  show(byId("timeline-count"), `${outOf(lanes.length, cluster.lanes.length, "member")}, troubled first`);
+  const rest = lanes.length * LANE_HEIGHT > clientHeight ? "; scroll for the rest" : "";
+  show(byId("timeline-count"), `${outOf(lanes.length, cluster.lanes.length, "member")}, troubled first${rest}`);
   show(byId("legend"), legend());
 }
