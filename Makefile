@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV := .venv/.dev
 
-.PHONY: deploy golden broker pipeline chaos run test lint
+.PHONY: bench deploy golden broker pipeline chaos run test lint
 
 run: $(READY)
 	$(BIN)/holter $(if $(LOGS),run $(LOGS),demo)
@@ -16,6 +16,9 @@ pipeline: $(DEV)
 
 chaos: $(DEV)
 	$(BIN)/pytest tests/chaos/test_chaos.py -k storm_of_faults -s --timeout 0 --faults $(or $(FAULTS),300) --seed $(or $(SEED),1)
+
+bench: $(DEV)
+	$(BIN)/python -m tools.bench $(ARGS)
 
 golden: $(DEV)
 	HOLTER_TEST_REFRESH=1 $(BIN)/pytest tests/exporters/test_manual.py tests/exporters/test_metrics.py

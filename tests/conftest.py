@@ -8,7 +8,7 @@ from tests.support.broker import new_broker
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=14, help="How many faults the chaos test throws.")
+    parser.addoption("--faults", type=int, default=15, help="At least how many faults the chaos test throws.")
     parser.addoption("--seed", type=int, default=1, help="The chaos test's seed.")
 
 

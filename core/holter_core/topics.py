@@ -8,7 +8,8 @@ import logging
 import socket
 import ssl
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
@@ -45,6 +46,16 @@ async def prepare(kafka: Kafka, *needed: str) -> int:
             if time.monotonic() >= deadline:
                 raise
         await asyncio.sleep(_RETRY_SECONDS)
+
+
+@contextmanager
+def permitted(operation: str) -> Iterator[None]:
+    """A denial is no outage, and must not be waited on as if it were."""
+    try:
+        yield
+    except errors.TopicAuthorizationFailedError as error:
+        topic = f" the topic {error.args[0]}" if error.args else " one of Holter's topics"
+        raise HolterError(f"Kafka denies this user {operation} on{topic}: grant it, as docs/kafka.md shows") from error
 
 
 async def close(client: Any) -> None:

@@ -28,12 +28,13 @@ class Feed:
         self._last_rejected: dict[int, tuple[int, int]] = {}
 
     async def follow(self) -> NoReturn:
-        """Raises HolterError if Kafka cannot be used at the start. After that, it waits out anything."""
+        """Raises HolterError if Kafka cannot be used at the start. After that, it waits out any outage."""
         self._board.broker_up = False
         partitions = await topics.prepare(self._kafka, self._kafka.snapshots)
         while True:
             try:
-                await self._read(partitions)
+                with topics.permitted("Read"):
+                    await self._read(partitions)
             except topics.TROUBLE as error:
                 log.warning("Lost the topic %s (%r). Serving the last figures meanwhile.", self._kafka.snapshots, error)
             self._board.broker_up = False

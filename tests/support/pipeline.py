@@ -124,7 +124,10 @@ class Pipeline:
 
         return asyncio.run(run())
 
-    def expire(self, partition, before):
-        """Delete input, as the broker's retention would."""
-        place = TopicPartition(self.kafka.logs, partition)
+    def delete(self, *kinds):
+        self.admin(lambda admin: admin.delete_topics([getattr(self.kafka, kind) for kind in kinds]))
+
+    def expire(self, partition, before, topic=None):
+        """Delete records, as the broker's retention would."""
+        place = TopicPartition(topic or self.kafka.logs, partition)
         self.admin(lambda admin: admin.delete_records({place: RecordsToDelete(before)}))

@@ -14,10 +14,11 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
+from holter_core import topics
 from holter_core.kafka import Kafka
 
 SESSION_SECONDS = 10
@@ -131,6 +132,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
             metadata_max_age_ms=10_000,
         )
 
+    async def on_start(self) -> None:
+        """A broker that goes away just now is waited for, as at any later time."""
+        while True:
+            try:
+                return await super().on_start()
+            except topics.TROUBLE:
+                await topics.close(self._consumer)
+                await asyncio.sleep(1)
+
     async def on_thread_stop(self) -> None:
         # With the broker away, aiokafka lets the cancellation of its own fetch escape, and the thread would hang.
         with suppress(asyncio.CancelledError):
@@ -148,6 +158,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
                     consumer.seek(TopicPartition(*tp), offset)
                     self._positions[tp] = offset
             fetched = await consumer.getmany(*(TopicPartition(*tp) for tp in offsets), timeout_ms=timeout * 1000)
+        except TopicAuthorizationFailedError:
+            raise
         except KafkaError:  # If it lasts while the broker is well, the watchdog ends the process.
             self._positions = {}
             await asyncio.sleep(0.2)

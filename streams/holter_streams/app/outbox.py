@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import TopicAuthorizationFailedError, UnknownTopicOrPartitionError
+from aiokafka.errors import UnknownTopicOrPartitionError
 
 from holter_core import topics
-from holter_core.errors import HolterError
 from holter_core.kafka import MAX_STATE_BYTES, Kafka
 
 _SEND_SECONDS = 20
@@ -26,10 +25,8 @@ class Outbox:
 
     async def send(self, topic: str, partition: int, messages: Iterable[Keyed]) -> int:
         """Return the last message's offset once all are acknowledged, or raise one of `topics.TROUBLE`."""
-        try:
+        with topics.permitted("Write"):
             return await self._send(topic, partition, messages)
-        except TopicAuthorizationFailedError as error:
-            raise HolterError(f"this Kafka user may not write to {topic}: grant it, as docs/kafka.md shows") from error
 
     async def _send(self, topic: str, partition: int, messages: Iterable[Keyed]) -> int:
         async with asyncio.timeout(_SEND_SECONDS):

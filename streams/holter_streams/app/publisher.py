@@ -70,7 +70,7 @@ class Publisher:
         key = b"%s/%s" % (self._writer, name.encode())
         try:
             snapshot = self._partition.engine.snapshot(name)
-            value = snapshot and updates.encode_cluster(self._partition.version, snapshot)
+            value = None if snapshot is None else updates.encode_cluster(self._partition.version, snapshot)
         except Exception as error:  # One cluster's fault must not stop the others. It will show as unobserved.
             self._complain(name, f"making it failed, which is a bug in Holter: {error!r}")
             return None

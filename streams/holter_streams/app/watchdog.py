@@ -36,7 +36,9 @@ class Watchdog:
         """The broker answered in this round, and the worker has no place in the group."""
         self._rounds_outside += 1
         if self._rounds_outside > STALL_ROUNDS:
-            raise StalledError("the broker answers, but this worker cannot join its consumer group")
+            raise StalledError(
+                "the broker answers, but this worker cannot join its consumer group (has it Read on it?)"
+            )
 
     def cannot_write(self) -> None:
         """The broker answered in this round, and took none of the worker's ticks."""

@@ -105,7 +105,8 @@ class Worker:
 
     async def _load_one(self, number: int) -> None:
         try:
-            partition = await checkpoints.load(self._kafka, number, self._partitions, self._window)
+            with topics.permitted("Read"):
+                partition = await checkpoints.load(self._kafka, number, self._partitions, self._window)
         except topics.TROUBLE:
             await asyncio.sleep(1)
             return
