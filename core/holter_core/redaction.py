@@ -37,6 +37,8 @@ _VALUE = re.compile(
     re.VERBOSE,
 )
 _BARE = 5
+# In '--password=', the quote closes the flag, and opens no value.
+_CLOSES = re.compile(rb"""\\?["'](?:,[ "'\\]|[\]})]+(?:[\s,]|\Z))""")
 _NO_VALUE = re.compile(rb"none|null|nil|true|false|", re.IGNORECASE)
 # Ray numbers its workers with "tokens", and models have tokens such as </s> and [PAD].
 _NO_TOKEN = re.compile(rb"-?[\d.]{1,7}|<[^>]*>|\[\w+\]")
@@ -63,9 +65,9 @@ def _assigned(data: bytes, at: int) -> Iterator[_Span]:
         joint = _ASSIGNS.match(data, name.end())
         if not joint and _FLAG.search(data, max(at - 64, 0), name.start()):
             joint = _FOLLOWS_FLAG.match(data, name.end())
-        if joint and (value := _VALUE.match(data, joint.end())):
+        if joint and not _CLOSES.match(data, joint.end()) and (value := _VALUE.match(data, joint.end())):
             group = value.lastindex or 0
-            text = value[group].rstrip(b",;)]}") if group == _BARE else value[group]
+            text = value[group].rstrip(b",;:)]}") if group == _BARE else value[group]
             if not _NO_VALUE.fullmatch(text) and (name["password"] or not _NO_TOKEN.fullmatch(text)):
                 yield value.start(group), value.start(group) + len(text)
 

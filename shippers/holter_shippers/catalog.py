@@ -22,11 +22,8 @@ Files = tuple[tuple[str, int], ...]
 """A source's files, oldest first, each with the inode that its folder lists."""
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
+_NARROW = "give narrower paths, or use --exclude"
 _log = logging.getLogger("holter")
-
-
-class TooManyFilesError(HolterError):
-    pass
 
 
 def is_glob(path: str) -> bool:
@@ -39,6 +36,8 @@ class Catalog:
         self.missing: list[str] = []
         """The user's paths that lead to nothing now."""
         self.unlistable: dict[str, OSError] = {}
+        self.overflow = ""
+        """Why some logs are not followed. Those that already were go on."""
         self.named: set[str] = set()
         self.folders = Folders()
         self._paths = {path: str(Path(os.path.expanduser(path)).absolute()) for path in logs.paths}
@@ -48,6 +47,8 @@ class Catalog:
         self._verdicts: dict[str, bool | None] = {}
         self._warned: set[str] = set()
         self._rebuild()
+        if self.overflow:
+            raise HolterError(self.overflow)
 
     def refresh(self, thoroughly: bool = False) -> bool:
         """Say whether anything may have changed. A thorough look trusts no folder's time."""
@@ -55,29 +56,28 @@ class Catalog:
             return False
         if thoroughly:
             self._verdicts = {path: taken for path, taken in self._verdicts.items() if taken and path in self.sources}
-        try:
-            self._rebuild()
-        except TooManyFilesError as error:
-            self._warn_once(f"{error}. The rest are not followed")
+        self._rebuild()
+        if self.overflow:
+            self._warn_once(f"{self.overflow}. The rest are not followed")
         return True
 
     def _rebuild(self) -> None:
         self._found: dict[str, dict[str, int]] = {}
         self._entered: set[str] = set()
+        self._linked: set[str] = set()
         self._real: dict[str, str] = {}
-        self.missing, self.unlistable = [], {}
-        try:
-            linked = [real for given, path in self._paths.items() for real in self._add_argument(given, path)]
-            # A link such as session_latest moves on, and the end of what it led to must still be sent.
-            former = [path for path in sorted(set(self._positions.resolved) - set(linked)) if self._add(path)]
-            self._positions.resolved = [path for path in former + linked if names.label(path) == path]
-            self._return_renamed()
-        finally:
-            self.sources = {path: tuple(files.items()) for path, files in self._found.items()}
-            self.folders.keep_only_asked()
+        self._room = MAX_SOURCES - len(self.sources)
+        self.missing, self.unlistable, self.overflow = [], {}, ""
+        for given, path in self._paths.items():
+            self._add_argument(given, path)
+        # A link such as session_latest moves on, and the end of what it led to must still be sent.
+        former = [path for path in sorted(set(self._positions.resolved) - self._linked) if self._add(path)]
+        self._positions.resolved = [path for path in (*former, *self._linked) if names.label(path) == path]
+        self._return_renamed()
+        self.sources = {path: tuple(files.items()) for path, files in self._found.items()}
+        self.folders.keep_only_asked()
 
-    def _add_argument(self, given: str, pattern: str) -> Iterator[str]:
-        """Add what one argument leads to, and yield the real paths that it reaches through links."""
+    def _add_argument(self, given: str, pattern: str) -> None:
         globbed = pattern in self._globs
         found = False
         for path in self._expand("", Path(pattern).parts[1:]) if globbed else [pattern]:
@@ -87,7 +87,7 @@ class Catalog:
             if self._add(real, named=not globbed):
                 found = True
                 if real != path:
-                    yield real
+                    self._linked.add(real)
         if not found:
             self.missing.append(given)
 
@@ -177,10 +177,11 @@ class Catalog:
         for name in listing.links:
             link = f"{folder}/{name}"
             if not Path(real := os.path.realpath(link)).is_dir():
-                if self._takes(link, real, ray):
-                    self._add(real)
+                if self._takes(link, real, ray) and self._add(real):
+                    self._linked.add(real)
             elif self._selection.enters(link, ray) and not f"{folder}/".startswith(real.rstrip("/") + "/"):
                 self._add_folder(real, ray, depth + 1)
+                self._linked.add(real)
 
     def _takes(self, path: str, file: str, ray: bool) -> bool:
         if path not in self._verdicts:
@@ -190,13 +191,17 @@ class Catalog:
         return bool(self._verdicts[path])
 
     def _put(self, source: str, files: dict[str, int]) -> None:
-        if source not in self._found and len(self._found) >= MAX_SOURCES:
-            raise TooManyFilesError(f"there are over {MAX_SOURCES:,} logs: give narrower paths, or use --exclude")
+        if source not in self._found and source not in self.sources:
+            self._room -= 1
+            if self._room < 0:
+                self.overflow = f"there are over {MAX_SOURCES:,} logs: {_NARROW}"
+                return
         self._found[source] = files
 
     def _list(self, folder: str, needed: bool = True) -> Listing:
-        if len(self.folders) > MAX_FOLDERS:
-            raise TooManyFilesError(f"there are over {MAX_FOLDERS:,} folders: give narrower paths, or use --exclude")
+        if len(self.folders) >= MAX_FOLDERS and folder not in self.folders:
+            self.overflow = f"there are over {MAX_FOLDERS:,} folders: {_NARROW}"
+            return Listing()
         listing = self.folders.listing(folder or "/")
         if listing.error and needed:
             self.unlistable[folder] = listing.error

@@ -1,5 +1,6 @@
 """Folder listings that cost one `stat` while nothing changes."""
 
+import errno
 import os
 import time
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from holter_shippers.names import Rotation, rotation
 SETTLING_SECONDS = 1.1
 """File times can be as coarse as a second, so a change this soon after the last may not show in them."""
 RECENT_SECONDS = 600.0
+MAX_ENTRIES = 200_000
 
 _Version = tuple[int, int, int] | int
 
@@ -44,6 +46,9 @@ class Folders:
 
     def __len__(self) -> int:
         return len(self._versions)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._versions or path in self._outdated
 
     def watch(self, path: str) -> None:
         self._asked.add(path)
@@ -86,7 +91,9 @@ def _scan(path: str, before: Listing) -> Listing:
     listing = Listing()
     try:
         with os.scandir(path) as entries:
-            for entry in entries:
+            for count, entry in enumerate(entries):
+                if count == MAX_ENTRIES:
+                    raise OSError(errno.E2BIG, f"it has over {MAX_ENTRIES:,} entries; give its logs by name")
                 if entry.is_symlink():
                     listing.links.append(entry.name)
                 elif entry.is_dir():

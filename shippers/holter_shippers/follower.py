@@ -270,7 +270,8 @@ class Follower:
         catalog = self._roster.catalog
         # Of several globs, one may well match nothing on this host.
         absent = [path for path in catalog.missing if not self._roster.sources or not is_glob(path)]
-        unreadable = [names.label(path) for path in (*absent, *catalog.unlistable)]
+        crowded = self.logs.paths[:1] if catalog.overflow else ()
+        unreadable = [names.label(path) for path in (*absent, *crowded, *catalog.unlistable)]
         behind = []
         for source in self.sources:
             if source.error or (source.vanished and source.pace is Pace.AUTHORITY):

@@ -54,7 +54,7 @@ class Positions(Struct, omit_defaults=True):
     selection: str = ""
     """A digest of the options that chose the files."""
     resolved: list[str] = []
-    """Where the symbolic links among the user's paths have pointed."""
+    """Where the symbolic links in and under the user's paths have pointed."""
     renamed: dict[str, str] = {}
     """Files that were rotated to a name that does not say so, and their sources."""
     places: dict[str, Place] = {}

@@ -52,16 +52,16 @@ class Sender:
 
     async def follow(self, follower: Follower, save: Callable[[], None], grace: float) -> None:
         """Run until cancelled. Then send the last lines and a closing mark, within `grace` seconds."""
-        saved, unsaved, pause = time.monotonic(), False, SAVE_SECONDS
+        saved, unsaved, pause = _now(), False, SAVE_SECONDS
         try:
             while True:
-                began = time.monotonic()
+                began = _now()
                 batch = list(follower.poll())
                 await self._deliver(batch, follower.stall)
                 unsaved = unsaved or any(isinstance(record, Chunk) or record.gone for record in batch)
-                if unsaved and (now := time.monotonic()) >= saved + pause:
+                if unsaved and (now := _now()) >= saved + pause:
                     save()
-                    saved, unsaved = time.monotonic(), False
+                    saved, unsaved = _now(), False
                     pause = max(SAVE_SECONDS, (saved - now) * _SAVES_PER_SECOND_SPENT)
                 await asyncio.sleep(max(follower.delay(), self._rest(batch, began)))
         except asyncio.CancelledError:
@@ -69,21 +69,21 @@ class Sender:
             raise
 
     async def send_all(self, records: Iterable[Chunk | Mark]) -> None:
-        began = time.monotonic()
+        began = _now()
         for batch in _batches(records):
             await self._deliver(batch)
             await asyncio.sleep(self._rest(batch, began))
-            began = time.monotonic()
+            began = _now()
 
     async def _close(self, follower: Follower, save: Callable[[], None], grace: float) -> None:
         # A backlog must leave time for the closing mark, which then lists what is still behind.
-        last_read = time.monotonic() + grace * 0.75
+        last_read = _now() + grace * 0.6
         try:
             async with asyncio.timeout(grace):
                 await self._deliver(self._unsent)
                 follower.end()
                 await self._deliver(list(follower.poll()))
-                while follower.busy and time.monotonic() < last_read:
+                while follower.busy and _now() < last_read:
                     await self._deliver(list(follower.poll()))
                 await self._deliver([follower.last_mark()])
         except TimeoutError:
@@ -127,7 +127,11 @@ class Sender:
         totals.connected, totals.acknowledged, self._unsent = True, time.time(), ()
 
     def _rest(self, batch: Batch, began: float) -> float:
-        return max(sum(map(_size, batch)) / self._rate - (time.monotonic() - began), 0) if self._rate else 0
+        return max(sum(map(_size, batch)) / self._rate - (_now() - began), 0) if self._rate else 0
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def _is_routine(record: Chunk | Mark) -> bool:

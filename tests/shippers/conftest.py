@@ -1,0 +1,39 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.shippers.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    rig = Rig(folder)
+    yield rig
+    if rig.follower:
+        rig.stop()
+
+
+@pytest.fixture
+def plain_user_rig():
+    """Permissions mean nothing to root, so root runs these tests as nobody."""
+    root = os.geteuid() == 0
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(Path(folder).resolve())
+        rig.write()
+        rig.start()  # Loads what is imported lazily, from files that nobody may be unable to read.
+        rig.stop()
+        rig.log.unlink()
+        rig = Rig(rig.folder)
+        if root:
+            os.chown(folder, 65534, -1)
+            os.seteuid(65534)
+        try:
+            yield rig
+        finally:
+            if root:
+                os.seteuid(0)
+            if rig.follower:
+                rig.stop()
