@@ -1,6 +1,5 @@
 """A Ray cluster's GCS, raylets and core workers, in the words of Ray 2.61."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,25 +36,37 @@ class Node:
     paused: bool = False
 
     @property
+    def running(self) -> bool:
+        return self.state == "alive" and self.killed is None
+
+    @property
     def healthy(self) -> bool:
-        return self.state == "alive" and self.killed is None and not self.paused
+        return self.running and not self.paused
 
 
 class Cluster(Simulation):
     """Writes each node's logs to a folder of its own, as on its own host. The head's folder is `head`.
 
     Without `node_logs`, only the GCS writes. With them, every node has `raylet.out`, `debug_state.txt`,
-    and a log for each of its `core_workers`.
+    and a log for each of its `core_workers`. Without `node_dumps`, these leave out the periodic dumps.
     """
 
     def __init__(
-        self, seed: int, start: float, *, node_logs: bool = True, core_workers: int = 1, skew: float = 0
+        self,
+        seed: int,
+        start: float,
+        *,
+        node_logs: bool = True,
+        node_dumps: bool = True,
+        core_workers: int = 1,
+        skew: float = 0,
     ) -> None:
         super().__init__(seed, start, skew)
         self.nodes: list[Node] = []
         """Every node that ever joined."""
         self.alive: list[Node] = []
         self._node_logs = node_logs
+        self._node_dumps = node_dumps
         self._core_workers = core_workers
         self._addresses = 0
         self._gcs("gcs_server_main.cc:98", f"Ray cluster metadata ray_version=2.61.0 ray_commit={self.hex_id(40)}")
@@ -198,20 +209,19 @@ class Cluster(Simulation):
             self._echo(node)
 
     def _repeat(self, node: Node, name: str, dump: dumps.Dump, period: float) -> None:
-        def write() -> None:
-            text = dump.render(self.random, self.stamp, node.id, node.address)
-            self.write(f"{node.origin}/{name}", text, whole=dump is dumps.DEBUG_STATE)
+        if self._node_dumps:
+            # Nodes that were already up are anywhere in their cycle; a new one dumps at once.
+            phase = 0 if self.now > self.start else self.random.uniform(0, period)
+            self.spawn(self._dump_node(node, f"{node.origin}/{name}", dump, period), phase)
 
-        # Nodes that were already up are anywhere in their cycle; a new one dumps at once.
-        self.spawn(self._while_up(node, write, period), 0 if self.now > self.start else self.random.uniform(0, period))
-
-    def _while_up(self, node: Node, act: Callable[[], None], period: float) -> Process:
-        while node.state == "alive" and node.killed is None:
+    def _dump_node(self, node: Node, path: str, dump: dumps.Dump, period: float) -> Process:
+        while node.running:
             if node.paused:
                 yield 1
-            else:
-                act()
-                yield period
+                continue
+            text = dump.render(self.random, self.stamp, node.id, node.address)
+            self.write(path, text, whole=dump is dumps.DEBUG_STATE)
+            yield period
 
     def _dump_gcs(self) -> Process:
         while True:

@@ -14,8 +14,6 @@ FASTCHAT = "demo-fastchat"
 LENGTH = 120.0
 
 _INTERVAL = 5
-# The logs begin this much earlier, so the first page has members on it and the beat's interval is known.
-_PAST = 30.0
 
 
 class Cue(NamedTuple):
@@ -29,23 +27,23 @@ class Cue(NamedTuple):
 
 
 class Story:
-    """The two simulations, by cluster name. As they run, they pass each cue to `tell`."""
+    """Two simulations, whose logs begin `past` seconds before `start`. As they run, they pass each cue to `tell`."""
 
-    def __init__(self, start: float, tell: Callable[[Cue], None]) -> None:
+    def __init__(self, start: float, past: float, tell: Callable[[Cue], None]) -> None:
         self._tell = tell
-        self.cluster = Cluster(1, start - _PAST)
+        self.cluster = Cluster(int(start), start - past)
         self.autoscaler = Autoscaler(self.cluster)
-        self.fleet = Fleet(1, start - _PAST, interval=_INTERVAL)
+        self.fleet = Fleet(int(start), start - past, interval=_INTERVAL)
         self.simulations: dict[str, Simulation] = {RAY: self.cluster, FASTCHAT: self.fleet}
 
         nodes = [self.cluster.add_node() for _ in range(4)]
         scenarios.add_workers(self.fleet, 2 * len(scenarios.MODELS))
-        self.cluster.spawn(self._scale_up_and_down(), _PAST + 3)
-        self.cluster.spawn(self._failed_launch(), _PAST + 18)
-        self.cluster.spawn(self._near_miss(nodes[0]), _PAST + 22)
-        self.fleet.spawn(self._dead_worker(), _PAST + 45)
-        self.cluster.spawn(self._lost_node(nodes[1]), _PAST + 78)
-        self.cluster.spawn(self._end(), _PAST + LENGTH)
+        self.cluster.spawn(self._scale_up_and_down(), past + 3)
+        self.cluster.spawn(self._failed_launch(), past + 18)
+        self.cluster.spawn(self._near_miss(nodes[0]), past + 22)
+        self.fleet.spawn(self._dead_worker(), past + 45)
+        self.cluster.spawn(self._lost_node(nodes[1]), past + 78)
+        self.cluster.spawn(self._end(), past + LENGTH)
 
     def _scale_up_and_down(self) -> Process:
         demand = self.autoscaler.demand("{'CPU': 8.0}", "cpu", 2, boot=62)

@@ -1,0 +1,44 @@
+"""The demo's story, as files that grow and words for the terminal."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from holter.simulator import player
+from holter.simulator.story import Cue, Story
+from holter_core.errors import HolterError
+from holter_core.settings import Logs
+
+ROTATE_BYTES = 2_000_000
+_PAST_SECONDS = 30.0
+
+
+class Performance:
+    """Each cluster's folder is there, with logs in it, as soon as this is made."""
+
+    def __init__(self, folder: Path, start: float, say: Callable[[str], object]) -> None:
+        self._folder = folder
+        self._start = start
+        self._say = say
+        # With a past, the first page has members on it and their interval is known. After an earlier
+        # performance's logs it would turn their clock back, so then the clusters start anew.
+        past = 0 if any(folder.glob("demo-*")) else _PAST_SECONDS
+        self.story = Story(start, past, self._tell)
+        self.logs = [Logs((str(folder / name),), cluster=name, origin="demo") for name in self.story.simulations]
+        self.advance(start)
+
+    def advance(self, now: float) -> None:
+        try:
+            for name, simulation in self.story.simulations.items():
+                player.write(simulation, self._folder / name, now, rotate_at=ROTATE_BYTES)
+        except OSError as error:
+            raise HolterError(
+                f"cannot write the demo's logs under {self._folder} ({error.strerror}): "
+                "make room there, or choose another folder with --write-to or TMPDIR"
+            ) from error
+
+    def _tell(self, cue: Cue) -> None:
+        minutes, seconds = divmod(round(cue.time - self._start), 60)
+        heading = click.style(f"{minutes}:{seconds:02}  {cue.cluster}", bold=True)
+        self._say(f"\n{heading}\n      {cue.text}\n      Look at {click.style(cue.look_at, fg='cyan')}")

@@ -1,0 +1,66 @@
+"""Bytes per CPU-second, against mtail."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from tools.bench.children import HOLTER, Child, wait_for
+from tools.bench.lab import Lab
+from tools.bench.peer import holter_counts
+from tools.bench.results import MB, Result, require_equal
+from tools.bench.stack import values
+from tools.bench.workloads import Workload
+
+_REPORT_TARGETS = {"fastchat": 4, "ray": 6}
+_PIPELINE_TARGET = 2
+_REPORT_RUNS = 3
+
+
+class Run(NamedTuple):
+    cpu: float
+    memory: int
+    report: Any
+
+
+def run_report(folder: Path) -> Run:
+    with Child(*HOLTER, "report", folder, "--format", "json", "--timezone", "UTC") as child:
+        return Run(child.finish(), child.peak_memory, orjson.loads(child.output))
+
+
+def report(lab: Lab) -> Iterator[Result]:
+    for workload in lab.workloads:
+        peer = lab.peer(workload)
+        run = min((run_report(workload.folder) for _ in range(_REPORT_RUNS)), key=lambda run: run.cpu)
+        require_equal(f"counts of {workload.title}", holter_counts(workload.kind, run.report), peer.counts)
+        ratio, target = peer.cpu / run.cpu, _REPORT_TARGETS[workload.kind]
+        yield Result(
+            f"`holter report`: {workload.title}",
+            f"{ratio:.1f}x mtail: {workload.size / MB / run.cpu:.0f} MB a CPU-second, "
+            f"against {workload.size / MB / peer.cpu:.0f}",
+            f"at least {target}x",
+            ratio >= target,
+        )
+
+
+def pipeline(lab: Lab) -> Iterator[Result]:
+    for workload in lab.workloads:
+        yield _through_kafka(lab, workload)
+
+
+def _through_kafka(lab: Lab, workload: Workload) -> Result:
+    peer = lab.peer(workload)
+    with lab.stack() as stack:
+        broker = stack.broker_cpu
+        shipper = stack.ship(workload.folder, "bench", "--once").finish()
+        wait_for("the last byte", lambda: any(values(stack.scrape(), "holter_cluster_state", state="finished")))
+        processor, broker = stack.processor.cpu, stack.broker_cpu - broker
+        require_equal(f"counts of {workload.title}", holter_counts(workload.kind, stack.report()), peer.counts)
+    ratio = peer.cpu / (shipper + processor)
+    return Result(
+        f"Shipper plus processor: {workload.title}",
+        f"{ratio:.1f}x mtail: {shipper:.1f} + {processor:.1f} CPU-seconds; the broker {broker:.1f} more",
+        f"at least {_PIPELINE_TARGET}x",
+        ratio >= _PIPELINE_TARGET,
+    )

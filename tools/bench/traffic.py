@@ -1,0 +1,74 @@
+"""Simulated shippers that send to Kafka in real time, from a process of their own."""
+
+import asyncio
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from aiokafka import AIOKafkaProducer
+
+from holter.simulator import scenarios
+from holter.simulator.autoscaler import Autoscaler
+from holter.simulator.ray import Cluster
+from holter.simulator.shipping import Shippers
+from holter_core import records, topics
+from holter_core.kafka import MAX_RECORD_BYTES, Kafka, partition_of
+from tools.bench.results import BenchError
+
+SOURCES_A_NODE = 10
+
+_STEP_SECONDS = 0.05
+
+
+class Shape(NamedTuple):
+    nodes: int
+    sources_a_node: int = SOURCES_A_NODE
+    trouble_every: float = 20
+    """About this often there is a near miss, a loss, or scaling. Every raylet logs each node that comes or goes."""
+
+
+def ray_shippers(name: str, seed: int, start: float, shape: Shape) -> Shippers:
+    # The other two sources are raylet.out and debug_state.txt.
+    cluster = Cluster(seed, start, core_workers=shape.sources_a_node - 2)
+    for _ in range(shape.nodes - 1):
+        cluster.add_node()
+    cluster.spawn(scenarios.cluster_churn(cluster, Autoscaler(cluster), size=shape.nodes, every=shape.trouble_every))
+    return Shippers(name, cluster)
+
+
+@contextmanager
+def sending(kafka: Kafka, clusters: int, shape: Shape) -> Iterator[Callable[[], None]]:
+    """Yields a check that the sender is still running."""
+    sender = multiprocessing.get_context("spawn").Process(target=_main, args=(kafka, clusters, shape), daemon=True)
+
+    def check() -> None:
+        if not sender.is_alive():
+            raise BenchError("the simulated shippers have stopped")
+
+    sender.start()
+    try:
+        yield check
+    finally:
+        sender.kill()
+        sender.join()
+
+
+def _main(kafka: Kafka, clusters: int, shape: Shape) -> None:
+    asyncio.run(_send(kafka, clusters, shape))
+
+
+async def _send(kafka: Kafka, clusters: int, shape: Shape) -> None:
+    partitions = await topics.prepare(kafka, kafka.logs)
+    start = time.time()
+    # Staggered, or all their autoscalers would tick, and all their heads mark, in the same instant.
+    fleet = [ray_shippers(f"cluster-{n}", n, start - n * 0.37 % 5, shape) for n in range(clusters)]
+    async with AIOKafkaProducer(**kafka.client("bench"), acks="all", max_request_size=MAX_RECORD_BYTES) as producer:
+        while True:
+            now, sent = time.time(), []
+            for shippers in fleet:
+                key, partition = shippers.name.encode(), partition_of(shippers.name, partitions)
+                for record in shippers.records(now):
+                    sent.append(await producer.send(kafka.logs, records.encode(record), key, partition))
+            await asyncio.gather(*sent, asyncio.sleep(now + _STEP_SECONDS - time.time()))

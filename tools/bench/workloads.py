@@ -1,0 +1,75 @@
+"""Folders of finished logs, of a given size."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from holter.simulator import player, scenarios
+from holter.simulator.autoscaler import Autoscaler
+from holter.simulator.fastchat import Fleet
+from holter.simulator.ray import HEAD, Cluster
+from holter.simulator.simulation import Simulation
+from tools.bench.results import MB
+
+START = 1_767_603_600.0
+FIELD_GENERATOR = Path(__file__).parents[3] / "shared" / "bench" / "workloads.py"
+"""Builds workloads from users' logs, which may not be copied here. Without it, the simulator's alone are measured."""
+
+Kind = Literal["fastchat", "ray"]
+KINDS: tuple[Kind, ...] = ("fastchat", "ray")
+_TITLES = {"fastchat": "dense FastChat", "ray": "sparse Ray"}
+
+
+class Workload(NamedTuple):
+    kind: Kind
+    made_from: str
+    folder: Path
+
+    @property
+    def title(self) -> str:
+        return f"{_TITLES[self.kind]}, {self.made_from}"
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.iterdir())
+
+
+def simulated(work: Path, kind: Kind, size: int) -> Workload:
+    """A hundred members, with trouble now and then. Kept in `work`, and reused."""
+    folder = work / f"{kind}-{size}"
+    if not folder.exists():
+        simulation = _fleet() if kind == "fastchat" else _cluster()
+        partial, written = folder.with_suffix(".partial"), 0
+        while written < size:
+            written += player.write(simulation, partial, simulation.now + 120)
+        partial.rename(folder)
+    return Workload(kind, "simulated", folder if kind == "fastchat" else folder / HEAD)
+
+
+def from_the_field(work: Path, size: int) -> list[Workload]:
+    folder = work / f"field-{size}"
+    if not folder.exists():
+        if not FIELD_GENERATOR.exists():
+            return []
+        partial = folder.with_suffix(".partial")
+        subprocess.run([sys.executable, FIELD_GENERATOR, partial, str(size / MB)], check=True)
+        partial.rename(folder)
+    return [Workload(kind, "from field logs", folder / kind) for kind in KINDS]
+
+
+def _fleet() -> Simulation:
+    """As in a real controller's log, there are a dispatch and a registration for about every twelve beats."""
+    fleet = Fleet(1, START, worker_logs=False)
+    scenarios.add_workers(fleet, 100)
+    fleet.spawn(scenarios.fleet_trouble(fleet, every=180, kills=False))
+    fleet.spawn(scenarios.fleet_clients(fleet, dispatch_every=5, refresh_every=560))
+    return fleet
+
+
+def _cluster() -> Simulation:
+    cluster = Cluster(1, START, node_logs=False)
+    for _ in range(100):
+        cluster.add_node()
+    cluster.spawn(scenarios.cluster_churn(cluster, Autoscaler(cluster), size=100, every=240))
+    return cluster
