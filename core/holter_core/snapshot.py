@@ -168,6 +168,8 @@ class Snapshot(Struct, omit_defaults=True):
     sources: list[Source] = []
     """At most 500: those with trouble first, then the authorities."""
     source_count: int = 0
+    incidents_left_out: int = 0
+    """Old, finished incidents beyond the limit of a report."""
 
 
 class PartitionHealth(Struct, omit_defaults=True):

@@ -1,0 +1,72 @@
+"""`debug_state.txt` and `debug_state_gcs.txt`: snapshots, rewritten in place, with no time in them."""
+
+import re
+from collections import Counter
+
+from holter_core import measures
+from holter_core.snapshot import Sample
+from holter_streams.books import DebugState
+from holter_streams.formats.base import TO_NEXT_RECORD, Format, Lines, only
+from holter_streams.log import Log, word
+
+_HEADER = rb"(?:Gcs)?NodeManager:[ \t]*(?=\n)"
+_ITEMS = {
+    "workers": rb"num (?:[A-Z]+ )?workers",
+    "drivers": rb"num (?:[A-Z]+ )?drivers",
+    "idle_workers": rb"num idle workers",
+    "live_actors": rb"num live actors|Created actors count",
+    "dead_actors": rb"num dead actors|Destroyed actors count",
+    "pending_actors": rb"Pending actors count",
+    "pending_placement_groups": rb"Pending placement groups count",
+    "queued_tasks": rb"Schedule queue length|num placeable tasks",
+    "infeasible_tasks": rb"Infeasible queue length|num infeasible tasks",
+}
+_COUNTS = re.compile(
+    rb"\n[- ]{0,4}(?:%b): (?P<count>\d{1,12})" % b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _ITEMS.items())
+)
+_OWN_ID = re.compile(rb"Node ID: ([0-9a-f]{40,64})")
+_LISTED_NODE = re.compile(rb"node id: (-?\d+)|\n([0-9a-f]{40}): *\s+- total")
+_LOCAL = re.compile(rb"Local [Rr]esources: (.*?)(?:node id:|\n)|LocalResources:\s+(- total.*\s+- avail.*)")
+_AVAILABLE = re.compile(rb'"available"|- avail')
+_NUMBER = rb"\d{1,24}(?:\.\d+)?"
+_AMOUNT = re.compile(
+    rb"(?<![\w.:-])([\w.:-]{1,100}): \[([\d., ]*)\](?:/\[([\d., ]*)\])?|\{([\w.:-]{1,100}),(%b)\}" % _NUMBER
+)
+_FIXED_POINT = 10_000
+_RESOURCES = 32
+
+
+def _handle(log: Log, text: bytes) -> None:
+    items: Counter[str] = Counter()
+    for found in _COUNTS.finditer(text):
+        items[next(name for name in _ITEMS if found[name])] += int(found["count"])
+    if nodes := len(set(_LISTED_NODE.findall(text))):
+        items["nodes"] = nodes
+    samples = [Sample(measures.DEBUG_STATE, (item,), count) for item, count in items.items()]
+    if local := _LOCAL.search(text):
+        samples += _resources(local[1] or local[2] or b"")
+    node = _OWN_ID.search(text)
+    key = f"{log.place.origin}\n{log.place.path}"
+    log.books.debug_states[key] = DebugState(node and node[1].decode(), log.place.modified, samples)
+
+
+def _resources(text: bytes) -> list[Sample]:
+    amounts: dict[tuple[str, str], float] = {}
+    for status, part in zip(("total", "available"), _AVAILABLE.split(text, 1), strict=False):
+        for name, first, second, plain_name, plain in _AMOUNT.findall(part)[:_RESOURCES]:
+            if name.startswith(b"node:") or b"_group_" in name:
+                continue
+            if plain_name:
+                amounts[word(plain_name), status] = float(plain)
+            elif second:
+                amounts[word(name), "available"], amounts[word(name), "total"] = _sum(first), _sum(second)
+            else:
+                amounts[word(name), status] = _sum(first)
+    return [Sample(measures.DEBUG_RESOURCES, labels, amount) for labels, amount in amounts.items()]
+
+
+def _sum(instances: bytes) -> float:
+    return sum(map(float, re.findall(_NUMBER, instances))) / _FIXED_POINT
+
+
+FORMAT = Format("ray_debug_state", _HEADER, (Lines(_HEADER, only(_handle, TO_NEXT_RECORD)),), opens_file_only=True)

@@ -1,0 +1,142 @@
+"""A Ray cluster's sessions: the runs of its GCS, when they ended, and when others could not reach them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from holter_core.snapshot import Evidence
+from holter_core.vocabulary import Reason
+from holter_streams.books import Books
+from holter_streams.cluster import Tracked
+from holter_streams.trackers.episodes import QUIET_SECONDS, Episode, joined
+from holter_streams.trackers.nodes import Node, Told
+from holter_streams.trackers.pulse import Life, Pulse
+
+_SKEW_SECONDS = 5.0
+_START_UP_SECONDS = 20.0
+_WIND_DOWN_SECONDS = 10.0
+_OUTLIVES_RESTART_SECONDS = 120.0
+"""A raylet gives up on its GCS after a minute. One that still logs after two has joined the new one."""
+_SHORTEST_COMPLAINT_SECONDS = 3.0
+
+
+class Ending(NamedTuple):
+    time: float
+    reason: Reason
+
+
+@dataclass(eq=False)
+class Run:
+    log: Tracked
+    pulse: Pulse
+    life: Life
+    replaced_at: float | None = None
+    crash: Evidence | None = None
+    complaints: list[Episode] = field(default_factory=list)
+
+    @property
+    def ending(self) -> Ending | None:
+        if self.life.stop:
+            return Ending(self.life.stop.time, Reason.SHUTDOWN)
+        return None if self.replaced_at is None else Ending(self.replaced_at, Reason.REPLACED)
+
+    @property
+    def outage(self) -> Episode | None:
+        """Others cannot reach it, and it has logged nothing since they first could not."""
+        latest = self.complaints[-1] if self.complaints else None
+        return latest if latest and self.life.last <= latest.start + 2 and not self.life.stop else None
+
+    @property
+    def down_since(self) -> float | None:
+        gap = self.pulse.gap if self.life is self.pulse.life and not self.life.stop else None
+        times = [gap and gap.start, self.crash and self.crash.time, self.outage and self.outage.start]
+        return min(filter(None, times), default=None)
+
+    @property
+    def lost_at(self) -> float | None:
+        gap = self.pulse.gap if self.life is self.pulse.life and not self.life.stop else None
+        gave_up = self.outage.last if self.outage and self.outage.final else None
+        return min(filter(None, [gap and gap.lost_at, self.crash and self.crash.time, gave_up]), default=None)
+
+
+class Sessions:
+    def __init__(self, books: Books, tracked: list[Tracked]) -> None:
+        self.runs = sorted(
+            (Run(one, one.stream.gcs, life) for one in tracked if one.stream.gcs for life in one.stream.gcs.lives),
+            key=lambda run: run.life.start,
+        )
+        self.autoscalers = sorted(
+            ((one, one.stream.autoscaler) for one in tracked if one.stream.autoscaler),
+            key=lambda entry: entry[1].lives[0].start,
+        )
+        self.unclaimed: list[Episode] = []
+        """Complaints about a GCS whose own log is not read."""
+        for index, run in enumerate(self.runs):
+            later = (other.life.start for other in self.runs[index + 1 :] if other.life.start >= run.life.last)
+            run.replaced_at, run.crash = next(later, None), run.life.crash
+        for crash in books.gcs_crashes:
+            crashed = self.run_at(crash.start)
+            if crashed and not crashed.life.stop and crashed.life.last <= crash.last + _SKEW_SECONDS:
+                crashed.crash = crashed.crash or crash.evidence[0]
+        self._file_complaints(books)
+
+    def run_at(self, time: float) -> Run | None:
+        for run in reversed(self.runs):
+            if run.life.start <= time + _SKEW_SECONDS:
+                return run
+        # Rotation may have taken the start of the oldest run's log.
+        return self.runs[0] if self.runs and self.runs[0].life.opening is None else None
+
+    def run_of(self, node: Node) -> Run | None:
+        born, latest = self.run_at(node.joined or node.first), self.run_at(node.last)
+        if latest is not born and latest and node.last > latest.life.start + _OUTLIVES_RESTART_SECONDS:
+            return latest
+        return born or (latest if latest and node.last > latest.life.start else None)
+
+    def ending(self, born: float, last: float) -> Ending | None:
+        """What ended an autoscaler that last logged at `last`. It never says so itself."""
+        starts = [run.life.start for run in self.runs if run.life.opening or run is not self.runs[0]]
+        starts += [pulse.lives[0].start for _, pulse in self.autoscalers]
+        endings = [Ending(start, Reason.REPLACED) for start in starts if start > max(last, born + _START_UP_SECONDS)]
+        stops = (run.life.stop.time for run in self.runs if run.life.stop)
+        endings += [Ending(stop, Reason.SHUTDOWN) for stop in stops if stop >= max(born, last - _WIND_DOWN_SECONDS)]
+        return min(endings, default=None)
+
+    def explains(self, start: float, end: float | None) -> bool:
+        """Whether an autoscaler's silence, which made it late at `start`, is down to the GCS."""
+        for run in self.runs:
+            if run.life.stop and start - 30 - _WIND_DOWN_SECONDS <= run.life.stop.time <= start:
+                return True
+            if run.crash and run.crash.time <= start <= (run.replaced_at or start):
+                return True
+            for episode in run.complaints:
+                still = episode is run.outage and run.replaced_at is None
+                if episode.start <= start + _SKEW_SECONDS and (still or start <= episode.last + _SKEW_SECONDS):
+                    return end is None or end >= episode.start
+        return False
+
+    def _file_complaints(self, books: Books) -> None:
+        for node in books.nodes.nodes.values():
+            if node.complaints:
+                run = self.run_of(node)
+                told = run.complaints if run else [] if self.runs else self.unclaimed
+                told += [episode for episode in node.complaints if _is_about_the_gcs(episode, node, run)]
+        self.unclaimed = joined(self.unclaimed)
+        for run in self.runs:
+            if run.complaints:
+                run.complaints = joined(run.complaints)
+
+
+def _is_about_the_gcs(episode: Episode, witness: Node, run: Run | None) -> bool:
+    """Not a blip, nor a wait for it to start, nor its planned stop, nor a node that was itself cut off or gone."""
+    if not episode.final and episode.last - episode.start < _SHORTEST_COMPLAINT_SECONDS:
+        return False
+    if run and run.life.opening and episode.start < run.life.start:
+        return False
+    if run and run.life.stop and episode.start >= run.life.stop.time - _SKEW_SECONDS:
+        return False
+    for fact in witness.facts:
+        if fact.told is Told.VERDICT and fact.evidence.time <= episode.last + QUIET_SECONDS:
+            return False
+        if fact.told in (Told.GOODBYE, Told.DRAINED, Told.REMOVED) and fact.evidence.time <= episode.start:
+            return False
+    return True

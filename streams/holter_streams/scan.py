@@ -1,0 +1,195 @@
+"""Finding the records that matter in a buffer of whole lines, without splitting it into lines.
+
+One pattern per format: a newline, the header, then an alternation of its messages. Its last branch stops at any
+line that may belong to another format or be wrapped, so plain files pay nothing for those possibilities.
+Whatever happens here must not depend on where the buffer ends: a record that may go on is held for the next one.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from holter_streams import clock, limits
+from holter_streams.clock import BACK_SECONDS, LEAP_SECONDS
+from holter_streams.formats import FORMATS
+from holter_streams.formats.base import TO_NEXT_RECORD, Format, Message
+from holter_streams.headers import NEXT_RECORD, ODD, format_at
+from holter_streams.log import Log
+
+_LOOK_AHEAD_BYTES = 64 * 1024
+_FIRST_LINE = re.compile(rb"\n[^\n]")
+
+
+@dataclass(frozen=True, slots=True)
+class _Table:
+    format: Format
+    pattern: re.Pattern[bytes]
+    entries: dict[int | None, tuple[int, int, Message]]
+    """By the pattern's last matched group: the stamp's group (0 if none), the message's start, and the message."""
+    steady: int
+    dated: re.Pattern[bytes]
+
+
+@cache
+def _table(name: str) -> _Table:
+    layout = FORMATS[name]
+    entries: dict[int | None, tuple[int, int, Message]] = {}
+    branches, group, steady = [], 0, -1
+    for lines in layout.lines:
+        stamp = group + 1 if re.compile(lines.header).groups else 0
+        text = group = max(stamp, group) + 1
+        endings = []
+        for message in lines.messages.entries:
+            entries[group := group + 1] = (stamp, text, message)
+            steady = group if message.steady else steady
+            endings.append(message.opening + (rb"([^\s\x1b]++)" if message.steady else b"()"))
+        group += 1
+        branches.append(lines.header + b"()(?:" + b"|".join([*endings, rb"\x1b()"]) + b")")
+    own = re.sub(rb"(?<!\\)\((?!\?)", b"(?:", layout.lines[0].header)
+    pattern = re.compile(rb"\n(?![-\s])(?:%b|(?!%b)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
+    return _Table(layout, pattern, entries, steady, re.compile(b"\n" + layout.lines[0].header))
+
+
+class Scan:
+    """One pass. `plain` says that the buffer is the file's own bytes, and `final` that nothing is to be held."""
+
+    __slots__ = ("dated", "final", "formats", "log", "noted", "plain_from")
+
+    def __init__(self, log: Log, formats: list[str], *, plain_from: int | None, final: bool) -> None:
+        self.log, self.formats, self.plain_from, self.final = log, formats, plain_from, final
+        self.noted = 0
+        """Lines before this position have had their effect on the clock."""
+        self.dated = False
+
+    def run(self) -> int | None:
+        """Scan to the end, or return the position of a plain line that has to be unwrapped first."""
+        log, position = self.log, 0
+        buffer, stream = log.buffer, log.stream
+        while True:
+            if stream.format is None:
+                found = _FIRST_LINE.search(buffer, position)
+                stop = found and found.start()
+            else:
+                table = _table(stream.format)
+                stop = self._scan(table, position)
+                self._note_lines(table, len(buffer) - len(stream.held) if stop is None else stop)
+            if stop is None:
+                return None
+            name = format_at(buffer, stop + 1, first=stream.format is None)
+            if name and name != stream.format:
+                stream.format, position, self.noted = name, stop, stop
+                if name not in self.formats:
+                    self.formats.append(name)
+            elif self.plain_from is not None and stop + 1 >= self.plain_from:
+                return stop + 1
+            else:
+                position = stop + 1
+
+    def _scan(self, table: _Table, position: int) -> int | None:
+        log = self.log
+        buffer, stream = log.buffer, log.stream
+        search, entries, parse_time = table.pattern.search, table.entries, table.format.parse_time
+        while found := search(buffer, position):
+            if found.lastindex == table.steady and (found := self._steady_beats(table, found)) is None:
+                break
+            if (entry := entries.get(found.lastindex)) is None:
+                return found.start()
+            stamp, text, message = entry
+            start, position = found.span()
+            log.start, log.end = start + 1, position
+            end = position
+            if message.reach:
+                if (end := self._extent(position, message.reach)) < 0:
+                    return self._hold()
+                position = end if message.reach == TO_NEXT_RECORD else position
+            if stamp:
+                time = parse_time(log, found[stamp])
+                last = stream.last
+                if time is None or not last - BACK_SECONDS <= time <= last + LEAP_SECONDS or stream.holed:
+                    following, sure = self._following(table) if last else (None, True)
+                    if not sure:
+                        return self._hold()
+                    if time is None or (time := clock.believe(stream, log.place, time, following)) is None:
+                        log.place.unrecognised.note(log.books, log.place.path, "format", log.line())
+                        continue
+                if (beats := stream.beats) and time > beats.due:
+                    self._note_lines(table, start)
+                    clock.witness(stream, time, restarted=message.restarts)
+                if stream.later:
+                    stream.later = []
+                stream.last = log.time = time
+                self.noted, self.dated = position, True
+            message.handler(log, buffer[found.end(text) : end])
+        return None
+
+    def _steady_beats(self, table: _Table, first: re.Match[bytes]) -> re.Match[bytes] | None:
+        """Take a run of heartbeats that change nothing but their counts. Return the first other match."""
+        log = self.log
+        stream = log.stream
+        at, file, offset = log.anchors[-1]
+        if stream.beats is None or stream.holed or first.start() + 1 < at:
+            return first
+        take, parse_time, group, offset = stream.beats.steady_beat, log.iso_time, table.steady, offset + 1 - at
+        time = stream.last
+        latest = min(stream.beats.due, time + LEAP_SECONDS)
+        parsed, taken = b"", None
+        other: re.Match[bytes] | None
+        for other in table.pattern.finditer(log.buffer, first.start()):
+            line, stamp, name = other.group(0, 1, group)
+            if name is None:
+                break
+            if stamp != parsed:
+                if (later := parse_time(stamp)) is None or not time <= later <= latest:
+                    break
+                parsed, time = stamp, later
+            if not take(name.decode("utf-8", "replace"), time, line, file, offset + other.start()):
+                break
+            taken, stream.last = other, time
+        else:
+            other = None
+        if taken:
+            stream.later, log.time, self.noted, self.dated = [], stream.last, taken.end(), True
+        return other
+
+    def _extent(self, line_end: int, reach: int) -> int:
+        """Where a record that spans lines ends, or -1 if the buffer ends too soon to tell."""
+        buffer = self.log.buffer
+        farthest = line_end + (limits.BLOCK_BYTES if reach == TO_NEXT_RECORD else reach)
+        if reach != TO_NEXT_RECORD and farthest <= len(buffer):
+            return farthest
+        if (found := NEXT_RECORD.search(buffer, line_end)) and found.start() < farthest:
+            return found.start()
+        if farthest < len(buffer):
+            self.log.books.tally.hit("block_bytes")
+            return farthest
+        return len(buffer) - 1 if self.final else -1
+
+    def _following(self, table: _Table) -> tuple[float | None, bool]:
+        """The time of the next dated line, and whether more bytes could not change that answer."""
+        log = self.log
+        found = table.dated.search(log.buffer, log.end)
+        if found and found.start() < log.end + _LOOK_AHEAD_BYTES:
+            return table.format.parse_time(log, found[1]), True
+        return None, self.final or len(log.buffer) > log.end + _LOOK_AHEAD_BYTES
+
+    def _hold(self) -> None:
+        log = self.log
+        log.stream.held, log.stream.held_at = log.buffer[log.start :], log.position()
+
+    def _note_lines(self, table: _Table, end: int) -> None:
+        """Tell the clock of the lines between the last event and `end`: all of them, or just the last if that will do."""
+        log, start = self.log, self.noted
+        self.noted = max(start, end - 1)
+        if not table.dated.groups:
+            return
+        if log.stream.beats:
+            lines = list(table.dated.finditer(log.buffer, start, end))
+        else:
+            position, found = end - 1, None
+            while not found and (position := log.buffer.rfind(b"\n", start, max(start, position))) >= 0:
+                found = table.dated.match(log.buffer, position)
+            lines = [found] if found else []
+        for line in lines:
+            if (time := table.format.parse_time(log, line[1])) is not None:
+                clock.note_line(log.stream, time)
+                self.dated = True
