@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from holter_core.measures import CLOCK_STEPS, LIMIT_HITS
 from holter_core.snapshot import Snapshot
-from holter_exporters.wording import count, listed
+from holter_exporters.wording import common_folder, count, listed
 
 
 def caveats(snapshot: Snapshot) -> Iterator[str]:
-    sources = snapshot.sources
+    folder = common_folder(snapshot)
+    sources = [replace(source, path=source.path.removeprefix(folder)) for source in snapshot.sources]
     if unread := [source.path for source in sources if source.bytes and not source.formats]:
         yield f"Nothing was recognised in {count(len(unread), 'file')}: {listed(unread, 5)}."
     if partly := [source for source in sources if source.formats and source.unrecognised_lines]:

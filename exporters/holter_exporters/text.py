@@ -1,6 +1,5 @@
 """The report for a terminal: the verdict, then the incidents with their evidence, then the scale-ups."""
 
-import os
 from collections.abc import Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -12,7 +11,7 @@ from holter_exporters.caveats import caveats
 from holter_exporters.explanations import Explanation, foremost
 from holter_exporters.period import ALWAYS, Period, narrow
 from holter_exporters.verdict import judge
-from holter_exporters.wording import Names, because, count, demand_words, inert, reason_words, span
+from holter_exporters.wording import Names, because, common_folder, count, demand_words, inert, reason_words, span
 
 _MOST_EXPLANATIONS = 10
 _COLOURS = {"trouble": "red", "unknown": "yellow", "past": "yellow", "ok": "green"}
@@ -37,8 +36,7 @@ class _Report:
         self._names = Names(snapshot)
         self._zone = ZoneInfo(zone)
         self._colour = colour
-        folders = [source.path.rpartition("/")[0] for source in snapshot.sources if source.path.startswith("/")]
-        self._folder = os.path.commonpath(folders).rstrip("/") if folders and all(folders) else ""
+        self._folder = common_folder(snapshot)
         self._several_origins = len({source.origin for source in snapshot.sources}) > 1
 
     def _say(self, line: str, *, bold: bool = False, fg: str | None = None) -> None:
@@ -86,9 +84,8 @@ class _Report:
     def _incident(self, incident: Incident) -> Iterator[str]:
         yield f"  {self._time(incident.start, 'milliseconds')}  {self._names.story(incident)}"
         for line in incident.evidence:
-            path = line.source.removeprefix(f"{self._folder}/") if self._folder else line.source
             origin = f"{line.origin}:" if self._several_origins else ""
-            yield f"      {origin}{path} @{line.offset}: {line.text}"
+            yield f"      {origin}{line.source.removeprefix(self._folder)} @{line.offset}: {line.text}"
 
     def scaling(self) -> None:
         snapshot = self._snapshot

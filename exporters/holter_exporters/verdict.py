@@ -164,7 +164,9 @@ def _over(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
         brief = f"{_who(group)} {first.kind} for a time"
         text = names.account(longest)
         if len(group) > 1:
-            text = f"{text}, the longest of {len(group):,} such spells"
+            text = (
+                f"{text}, the {'first' if longest.end == longest.start else 'longest'} of {len(group):,} such incidents"
+            )
         yield Finding("past", brief, sentence(text), longest.start)
 
 
@@ -173,8 +175,9 @@ def _routine(snapshot: Snapshot) -> Iterator[Finding]:
     for state, words in ((State.ALIVE, "alive"), (State.LEFT, "left as planned")):
         if members := [member for member in snapshot.members if member.state is state]:
             parts.append(f"{_tally(members)} {words}")
-    if beats := sum(member.heartbeats for member in snapshot.members):
-        parts.append(f"{count(beats, 'heartbeat')}, {sum(member.missed for member in snapshot.members):,} missed")
+    if beating := [member for member in snapshot.members if member.heartbeats and member.role not in OBSERVERS]:
+        beats, missed = sum(one.heartbeats for one in beating), sum(one.missed for one in beating)
+        parts.append(f"{count(beats, 'heartbeat')}, {missed:,} missed")
     if parts:
         yield Finding("ok", "", sentence("; ".join(parts)))
     waits = []

@@ -43,6 +43,7 @@ _REASONS = {
     Reason.MAX_WORKERS: "over max workers",
 }
 _NODE_ID = re.compile(r"[0-9a-f]{32,}")
+_BEYOND_ASCII = re.compile(r"[^ -~]")
 _DEMANDS = {"actor": "an actor", "placement_group": "a placement group", "model": "a model", "custom": "a wait"}
 
 
@@ -67,7 +68,7 @@ def span(seconds: float) -> str:
     hours, minutes = divmod(round(seconds / 60), 60)
     if hours >= 48:
         return f"{hours // 24} d {hours % 24} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+    return f"{hours} h {minutes} min".removeprefix("0 h ").removesuffix(" 0 min")
 
 
 def count(number: int, noun: str) -> str:
@@ -101,11 +102,24 @@ def demand_words(demand: Demand) -> str:
     return f"{_DEMANDS[demand.kind]} ({demand.shape})"
 
 
+def common_folder(snapshot: Snapshot) -> str:
+    """With its final slash, to be left out of each path. Empty if the sources share none."""
+    paths = [source.path for source in snapshot.sources]
+    folder = min(paths, default="").rpartition("/")[0]
+    while folder and not max(paths).startswith(f"{folder}/"):
+        folder = folder.rpartition("/")[0]
+    return folder and f"{folder}/"
+
+
 def inert(text: str) -> str:
     """Spell out control, escape and bidirectional characters, which could redraw a terminal or reorder a line."""
     if text.isprintable():
         return text
-    return "".join(one if one.isprintable() else one.encode("unicode_escape").decode() for one in text)
+    return _BEYOND_ASCII.sub(_spelled, text.replace("\t", " "))
+
+
+def _spelled(found: re.Match[str]) -> str:
+    return found[0] if found[0].isprintable() else found[0].encode("unicode_escape").decode()
 
 
 class Names:

@@ -81,7 +81,7 @@ def test_no_log_text_can_drive_a_terminal(colour):
 def test_the_text_owns_up_to_what_was_not_read():
     sources = [Source("h", "/l/a.log", [], 9), Source("h", "/l/b.log", ["ray"], 9, 2, "node is odd", lost_bytes=7)]
     report = text.render(cluster(sources=sources, samples=[Sample(LIMIT_HITS, ("line_bytes",), 3)]))
-    for caveat in ("in 1 file: /l/a.log", "2 lines not recognised in /l/b.log, such as: node is odd", "7 bytes"):
+    for caveat in ("in 1 file: a.log", "2 lines not recognised in b.log, such as: node is odd", "7 bytes"):
         assert caveat in report
     assert "limit on line bytes was hit 3 times" in report
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from holter_core.snapshot import Incident, Snapshot
-from holter_core.vocabulary import Kind, Role
+from holter_core.vocabulary import Kind, Reason, Role
 from holter_exporters.explanations.explanation import Explanation
 from holter_exporters.wording import NOUNS, OBSERVERS, VERBS, Names, because, count, reason_words, sentence, span
 
@@ -109,8 +109,13 @@ def _outages(history: list[Incident], snapshot: Snapshot, names: Names) -> Itera
         if outage.kind not in (Kind.LATE, Kind.LOST):
             continue
         end = max(outage.start, snapshot.clock or 0) if outage.end is None else outage.end
-        text = f"{names.subject(outage)} was {outage.kind} for {span(end - outage.start)}"
-        text += ", up to the end of its logs" if outage.end is None else ""
+        # Its silence began with its last line, which the evidence holds, and not when it was first missed.
+        last_line = max((line.time for line in outage.evidence if line.time < outage.start), default=None)
+        start, state = outage.start, outage.kind.value
+        if outage.reason is Reason.SILENT and last_line is not None:
+            start, state = last_line, "silent"
+        text = f"{names.subject(outage)} was {state}" + (f" for {span(end - start)}" if end > start else "")
+        text += ", and has not recovered" if outage.end is None else ""
         before = bisect_right(blind, end, key=lambda one: one[0])
         if (before and blind[before - 1][1] > outage.start) or min(still_blind, default=end + 1) <= end:
             text += f". Its {NOUNS[_OBSERVED_BY[role]]}s were unobserved meanwhile, and are charged nothing for it"
@@ -121,7 +126,7 @@ def _outages(history: list[Incident], snapshot: Snapshot, names: Names) -> Itera
             text += f", during a scale-down of {count(under_way.nodes, 'node')} that took {span(under_way.lag)}"
         else:
             continue
-        yield Explanation("observer_outage", outage.start, end, sentence(text), (outage.member,), end - outage.start)
+        yield Explanation("observer_outage", start, end, sentence(text), (outage.member,), end - start)
 
 
 def _flapping(history: list[Incident], names: Names) -> Iterator[Explanation]:

@@ -9,7 +9,17 @@ from holter_exporters.explanations import foremost
 from holter_exporters.page.lanes import segments, urgency
 from holter_exporters.period import ALWAYS, Period, narrow
 from holter_exporters.verdict import judge
-from holter_exporters.wording import SPELLS, Names, because, count, demand_words, reason_words, sentence, span
+from holter_exporters.wording import (
+    SPELLS,
+    Names,
+    because,
+    common_folder,
+    count,
+    demand_words,
+    reason_words,
+    sentence,
+    span,
+)
 
 Json = dict[str, Any]
 
@@ -42,6 +52,7 @@ def scene(whole: Snapshot, period: Period = ALWAYS) -> Json:
             for one in snapshot.scale_downs
         ],
         "caveats": list(caveats(snapshot)),
+        "folder": common_folder(snapshot),
         "sourceCount": snapshot.source_count,
         "sources": [
             [one.origin, one.path, one.formats, one.bytes, one.unrecognised_lines, one.lost_bytes]

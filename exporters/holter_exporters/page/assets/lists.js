@@ -114,14 +114,14 @@ function drawShippers() {
 }
 
 function drawSources() {
-  const { sources, sourceCount, caveats } = data.cluster;
+  const { sources, sourceCount, caveats, folder } = data.cluster;
   const chosen = sources.filter(([origin, path, formats]) => matchesText(`${origin} ${path} ${formats}`));
   const shown = shownOf("sources", chosen, 5);
   const item = ([origin, path, formats, bytes, unrecognised, lost]) =>
     element(
       "tr",
       cells(
-        element("code", path),
+        element("code", path.slice(folder.length)),
         origin,
         formats.join(", ") || (bytes ? "not recognised" : "empty"),
         number(bytes) + (lost ? `, ${number(lost)} lost` : ""),
@@ -130,7 +130,7 @@ function drawSources() {
     );
   show(
     byId("sources"),
-    heading("Sources", outOf(chosen.length, sourceCount, "file")),
+    heading("Sources", outOf(chosen.length, sourceCount, "file") + (folder && ` in ${folder}`)),
     caveats.map((text) => element("p.notice", text)),
     table(["File", "Origin", "Read as", "Bytes", "Unrecognised lines"], shown.map(item)),
     more("sources", shown.length, chosen.length),
