@@ -43,7 +43,7 @@ class Engine:
 
     def snapshot(self, name: str) -> Snapshot | None:
         cluster = self.state.clusters.get(name)
-        return cluster and assemble.snapshot(name, cluster, self.window)
+        return assemble.snapshot(name, cluster, self.window) if cluster else None
 
     def apply(self, record: Record, received: float | None = None) -> None:
         """Fold one record. `received` is the wall time at which it reached the broker."""

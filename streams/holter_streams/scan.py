@@ -44,7 +44,7 @@ def _table(name: str) -> _Table:
             steady = group if message.steady else steady
             endings.append(message.opening + (rb"([^\s\x1b]++)" if message.steady else b"()"))
         group += 1
-        branches.append(lines.header + b"()(?:" + b"|".join([*endings, rb"\x1b()"]) + b")")
+        branches.append(lines.header + b"()(?:" + b"|".join([*endings, lines.coloured + b"()"]) + b")")
     own = re.sub(rb"(?<!\\)\((?!\?)", b"(?:", layout.lines[0].header)
     pattern = re.compile(rb"\n(?![-\s])(?:%b|(?!%b)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
     return _Table(layout, pattern, entries, steady, re.compile(b"\n" + layout.lines[0].header))
@@ -100,7 +100,8 @@ class Scan:
             end = position
             if message.reach:
                 if (end := self._extent(position, message.reach)) < 0:
-                    return self._hold()
+                    self._hold()
+                    break
                 position = end if message.reach == TO_NEXT_RECORD else position
             if stamp:
                 time = parse_time(log, found[stamp])
@@ -108,7 +109,8 @@ class Scan:
                 if time is None or not last - BACK_SECONDS <= time <= last + LEAP_SECONDS or stream.holed:
                     following, sure = self._following(table) if last else (None, True)
                     if not sure:
-                        return self._hold()
+                        self._hold()
+                        break
                     if time is None or (time := clock.believe(stream, log.place, time, following)) is None:
                         log.place.unrecognised.note(log.books, log.place.path, "format", log.line())
                         continue
@@ -177,7 +179,7 @@ class Scan:
         log.stream.held, log.stream.held_at = log.buffer[log.start :], log.position()
 
     def _note_lines(self, table: _Table, end: int) -> None:
-        """Tell the clock of the lines between the last event and `end`: all of them, or just the last if that will do."""
+        """Tell the clock of the lines between the last event and `end`: all, or just the last if that will do."""
         log, start = self.log, self.noted
         self.noted = max(start, end - 1)
         if not table.dated.groups:

@@ -25,7 +25,8 @@ _CRI = re.compile(rb"\d{4}-\S{15,40} (stdout|stderr) ([PF])(?: |$)")
 _MAY_HOLD_HEADER = re.compile(rb':\d\d:\d\d|\{"|\((?:autoscaler|scheduler|raylet)')
 _DATED = re.compile(rb".{0,40}?\d{2,4}[-/.]\w{2,3}[-/.]\d{2,4}[ T_,:]{1,2}\d\d?:\d\d:\d\d")
 _HEADING = re.compile(
-    rb"==> (.{1,400}) <==|[#*`\s]*(\S*?(?:gcs_server|raylet|monitor|debug_state|controller|model_worker|python-core|event_)"
+    rb"==> (.{1,400}) <=="
+    rb"|[#*`\s]*(\S*?(?:gcs_server|raylet|monitor|debug_state|controller|model_worker|python-core|event_)"
     rb"[\w.-]*\.(?:err|out|log|txt))[.\d-]*[*`:]*"
 )
 _ROTATION = re.compile(r"(?<=\.(?:err|out|log))[.-][\d-]+(?:\.gz)?$")

@@ -67,6 +67,8 @@ class Lines:
 
     header: bytes
     messages: Messages
+    coloured: bytes = rb"\x1b"
+    """What follows the header when the message begins with a colour, and has to be unwrapped first."""
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ def _controller_started(log: Log, text: bytes) -> None:
         beats.observer.address = word(b":".join(found.groups()))
 
 
-@MESSAGES.on(rb"controller \| (?!Register an? (?:new|existing) worker|worker timeout|Init controller)")
+@MESSAGES.on(rb"controller \| (?!Register an? (?:new|existing) worker|worker timeout|Init controller|\x1b)")
 def _unknown_message(log: Log, text: bytes) -> None:
     log.unknown_wording()
 
@@ -200,5 +200,5 @@ def _cannot_reach_controller(log: Log, text: bytes) -> None:
 FORMAT = Format(
     "fastchat",
     STAMP + rb"(?:[,.]\d+)? \| [A-Z]{4,8} \| ",
-    (Lines(rb"(\d[^\n]{18})(?: |[,.]\d+ )\| [A-Z]+ \| ", MESSAGES),),
+    (Lines(rb"(\d[^\n]{18})(?: |[,.]\d+ )\| [A-Z]+ \| ", MESSAGES, rb"(?:controller|model_worker|stderr) \| \x1b"),),
 )

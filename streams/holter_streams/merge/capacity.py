@@ -13,7 +13,7 @@ from holter_streams.cluster import Tracked
 from holter_streams.merge.head import autoscaler_ending
 from holter_streams.merge.rows import Rows
 from holter_streams.merge.senders import replaced_at
-from holter_streams.merge.sessions import Sessions
+from holter_streams.merge.sessions import Sessions, first_of
 from holter_streams.trackers.episodes import Episode, joined
 from holter_streams.trackers.pulse import NAMES
 from holter_streams.trackers.scaling import Scaling
@@ -66,25 +66,23 @@ class Capacity:
 
     def _ended(self, log: Tracked, tracked: list[Tracked] | None = None) -> float | None:
         """When this log's open waits ceased to mean anything: its writer stopped, died or was replaced."""
-        stream, times = log.stream, []
-        shipper = self.rows.cluster.shippers.get(log.source.shipper)
-        if (shipper and shipper.status == "closed") or log.source.gone_at is not None:
-            times.append(log.clock)
-        if stream.beats:
+        stream, shipper = log.stream, self.rows.cluster.shippers.get(log.source.shipper)
+        closed = log.clock if (shipper and shipper.status == "closed") or log.source.gone_at is not None else None
+        if beats := stream.beats:
             others = [(one, one.stream.beats) for one in tracked or () if one.stream.beats]
-            times += filter(
+            stopped = beats.observer.since if beats.observer.stopped else None
+            return first_of(closed, stopped, replaced_at(log, beats, others))
+        if stream.waits:
+            return closed
+        if pulse := stream.autoscaler:
+            ending, died = autoscaler_ending(self.sessions, pulse), pulse.gap.lost_at if pulse.gap else None
+        else:
+            ending, died = (
+                self.sessions.ending(stream.gcs.life.start if stream.gcs else stream.first, stream.last),
                 None,
-                [replaced_at(log, stream.beats, others), stream.beats.observer.stopped and stream.beats.observer.since],
             )
-        elif stream.autoscaler or stream.scaling or stream.gcs:
-            if stream.autoscaler:
-                ending = autoscaler_ending(self.sessions, stream.autoscaler)
-                times += filter(None, [stream.autoscaler.gap and stream.autoscaler.gap.lost_at])
-            else:
-                ending = self.sessions.ending(stream.gcs.life.start if stream.gcs else stream.first, stream.last)
-            run = self.sessions.run_at(stream.last)
-            times += filter(None, [ending and ending.time, run and run.lost_at])
-        return min(times, default=None)
+        run = self.sessions.run_at(stream.last)
+        return first_of(closed, died, ending.time if ending else None, run.lost_at if run else None)
 
     def _add_demands(self, demands: list[Demand], log: Tracked, ended: float | None, now: float) -> None:
         self.demands = _union(self.demands, demands)

@@ -124,7 +124,7 @@ def _leads_to(misses: list[Miss], time: float, declared_dead: bool) -> bool:
 
 
 def _intent(facts: list[Fact], went: float, silent_from: float) -> Fact | None:
-    standing = []
+    standing: list[Fact] = []
     for fact in facts:
         age = went - fact.evidence.time
         if fact.told is Told.REPRIEVE and age > 0:

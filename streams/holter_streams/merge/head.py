@@ -25,9 +25,11 @@ def autoscaler_ending(sessions: Sessions, pulse: Pulse) -> Ending | None:
     return sessions.ending(pulse.lives[0].start, pulse.alive_at)
 
 
-def own_gaps(sessions: Sessions, pulse: Pulse, ending: Ending | None) -> list[Gap]:
+def own_gaps(sessions: Sessions, pulse: Pulse, ending: Ending | None, *, unsettled: bool = False) -> list[Gap]:
     """The silences that are the process's own, and not its session's end or the GCS's outage."""
-    gaps = pulse.gaps + ([pulse.gap] if pulse.gap and not (ending and ending.time <= pulse.gap.start) else [])
+    gaps = pulse.gaps[max(0, len(pulse.gaps) - pulse.unsettled) if unsettled else 0 :]
+    if pulse.gap and not (ending and ending.time <= pulse.gap.start):
+        gaps.append(pulse.gap)
     if pulse.role is Role.RAY_GCS:
         return gaps
     return [gap for gap in gaps if gap.late_at is None or not sessions.explains(gap.late_at, gap.end)]
@@ -123,7 +125,7 @@ def _outage_incidents(run: Run) -> list[Incident]:
             Incident(Kind.UNREACHABLE, _GCS, Role.RAY_GCS, episode.start, end, episode.reason, None, episode.evidence)
         )
     lost_at, lines = run.lost_at, [run.crash] if run.crash else run.outage.evidence[-2:] if run.outage else []
-    gap = run.pulse.gap if run.life is run.pulse.life else None
+    gap = run.gap
     if run.crash and not run.life.crash:
         found.append(
             Incident(Kind.CRASHED, _GCS, Role.RAY_GCS, run.crash.time, run.crash.time, Reason.CRASHED, None, lines)

@@ -60,7 +60,7 @@ def add_nodes(rows: Rows, sessions: Sessions, now: float) -> None:
                 unobserve(member, Reason.LOG_NOT_ARRIVING, node.last)
             elif run is None and node.complaints and node.complaints[-1].final:
                 unobserve(member, Reason.OBSERVER_DOWN, node.complaints[-1].start)
-        rows.add_member(member, run and run.log, clock)
+        rows.add_member(member, run.log if run else None, clock)
 
 
 def _blindness(run: Run) -> tuple[Reason, float] | None:

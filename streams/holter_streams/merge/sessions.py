@@ -8,6 +8,7 @@ from holter_core.vocabulary import Reason
 from holter_streams.books import Books
 from holter_streams.cluster import Tracked
 from holter_streams.trackers.episodes import QUIET_SECONDS, Episode, joined
+from holter_streams.trackers.gaps import Gap
 from holter_streams.trackers.nodes import Node, Told
 from holter_streams.trackers.pulse import Life, Pulse
 
@@ -46,16 +47,29 @@ class Run:
         return latest if latest and self.life.last <= latest.start + 2 and not self.life.stop else None
 
     @property
+    def gap(self) -> Gap | None:
+        """The present silence of its periodic lines."""
+        return self.pulse.gap if self.life is self.pulse.life and not self.life.stop else None
+
+    @property
+    def told_by_others(self) -> bool:
+        """It is down, and other logs said so before its own did."""
+        return self.outage is not None or (self.crash is not None and self.life.crash is None)
+
+    @property
     def down_since(self) -> float | None:
-        gap = self.pulse.gap if self.life is self.pulse.life and not self.life.stop else None
-        times = [gap and gap.start, self.crash and self.crash.time, self.outage and self.outage.start]
-        return min(filter(None, times), default=None)
+        gap, crash, outage = self.gap, self.crash, self.outage
+        return first_of(gap.start if gap else None, crash.time if crash else None, outage.start if outage else None)
 
     @property
     def lost_at(self) -> float | None:
-        gap = self.pulse.gap if self.life is self.pulse.life and not self.life.stop else None
-        gave_up = self.outage.last if self.outage and self.outage.final else None
-        return min(filter(None, [gap and gap.lost_at, self.crash and self.crash.time, gave_up]), default=None)
+        gap, crash, outage = self.gap, self.crash, self.outage
+        gave_up = outage.last if outage and outage.final else None
+        return first_of(gap.lost_at if gap else None, crash.time if crash else None, gave_up)
+
+
+def first_of(*times: float | None) -> float | None:
+    return min((time for time in times if time is not None), default=None)
 
 
 class Sessions:

@@ -12,7 +12,7 @@ from holter_streams.cluster import Cluster, Tracked
 from holter_streams.merge import copies, head, observers, senders
 from holter_streams.merge.exits import exit_of
 from holter_streams.merge.ray_nodes import counts_as_loss
-from holter_streams.merge.sessions import Ending, Sessions
+from holter_streams.merge.sessions import Sessions
 from holter_streams.trackers.beats import Beats
 from holter_streams.trackers.gaps import Gap
 from holter_streams.trackers.nodes import ADDRESS
@@ -39,9 +39,11 @@ def settle(cluster: Cluster, now: float, *, finished: bool) -> None:
             settle_gaps(cluster.books, beats, now, deadline)
         for outage in observers.outages(beats, replaced):
             _count_loss(beats.tally, observers.role_of(beats), outage)
-    for log in every_copy:
-        if log.stream.worker and (beats := log.stream.worker.own_beats) and all(beats is not one for _, one in counted):
-            beats.ended, beats.unsettled = [], 0
+    if any(log.stream.beats for log, beats in counted if beats.role is Role.FASTCHAT_WORKER):
+        # A controller's log is read, so what workers' own logs make of their gaps is never needed.
+        for log in every_copy:
+            if log.stream.worker and (own := log.stream.worker.own_beats):
+                own.ended, own.unsettled = [], 0
     cluster.settled_at = now
 
 
@@ -85,33 +87,29 @@ def _count_loss(tally: Tally, role: Role, gap: Gap) -> None:
 
 
 def _settle_pulse(sessions: Sessions, log: Tracked, pulse: Pulse) -> None:
-    run = next((run for run in reversed(sessions.runs) if run.log.stream.signature == log.stream.signature), None)
-    is_gcs = pulse.role is Role.RAY_GCS
-    ending: Ending | None = (run and run.ending) if is_gcs else head.autoscaler_ending(sessions, pulse)
-    if log.source.caught_up:
-        pulse.advance(min(log.clock if not log.stream.held else 0, ending.time if ending else limits.NEVER))
-    for gap in head.own_gaps(sessions, pulse, ending):
-        _count_misses(log.stream.tally, pulse.role, gap)
-        if is_gcs and gap is pulse.gap and run and (run.outage or (run.crash and not run.life.crash)):
-            gap.loss_counted |= run.lost_at is not None  # Others told of it, and it is counted from their word.
-            pulse.life.loss_counted |= gap.loss_counted and gap.loss_noticed is not None
-        elif gap.lost_at is not None:
-            gap.loss_noticed = gap.lost_at
-        _count_loss(log.stream.tally, pulse.role, gap)
+    run, tally = None, log.stream.tally
+    if pulse.role is Role.RAY_GCS:
+        run = next(run for run in reversed(sessions.runs) if run.log.stream.signature == log.stream.signature)
+    ending = run.ending if run else head.autoscaler_ending(sessions, pulse)
+    if log.source.caught_up and not log.stream.held:
+        pulse.advance(min(log.clock, ending.time if ending else limits.NEVER))
+    for gap in head.own_gaps(sessions, pulse, ending, unsettled=True):
+        _count_misses(tally, pulse.role, gap)
+        if run and gap is run.gap and gap.lost_at is not None:
+            # One outage is one loss, whether its silence or the nodes' word came first.
+            gap.loss_counted |= run.life.loss_counted
+            run.life.loss_counted = True
+        _count_loss(tally, pulse.role, gap)
+    pulse.unsettled = 0
     if (excess := len(pulse.gaps) - limits.INCIDENTS) > 0:
         del pulse.gaps[:excess]
-        log.stream.tally.hit("incidents", excess)
+        tally.hit("incidents", excess)
 
 
 def _settle_outages(books: Books, sessions: Sessions) -> None:
     for run in sessions.runs:
-        told = run.outage or (run.crash and not run.life.crash)
-        if (
-            told
-            and not run.life.loss_counted
-            and run.lost_at is not None
-            and run.lost_at <= (run.replaced_at or run.lost_at)
-        ):
+        lost_at = run.lost_at if run.told_by_others and not run.life.loss_counted else None
+        if lost_at is not None and lost_at <= (run.replaced_at or lost_at):
             books.tally.count(measures.LOSSES, Role.RAY_GCS, head.loss_reason(run))
             run.life.loss_counted = True
 

@@ -39,9 +39,8 @@ def _forget_nodes(cluster: Cluster, sessions: Sessions, before: float) -> set[st
             went[key] = max(gone.time, node.last)
         elif run and run.ending:
             went[key] = run.ending.time
-        elif run is None or key.startswith((ADDRESS, ALIAS)):
-            if _latest(node) < before:
-                went[key] = _latest(node)
+        elif (run is None or key.startswith((ADDRESS, ALIAS))) and _latest(node) < before:
+            went[key] = _latest(node)
         if before:
             _forget_episodes(node, before)
     oldest = sorted((time, key) for key, time in went.items() if key not in nodes.unsettled)

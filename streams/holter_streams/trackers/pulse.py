@@ -45,6 +45,8 @@ class Pulse(Struct, omit_defaults=True):
     origin: str = ""
     gap: Gap | None = None
     gaps: list[Gap] = []
+    unsettled: int = 0
+    """How many of the last gaps are not yet in the counters."""
 
     @property
     def life(self) -> Life:
@@ -128,7 +130,7 @@ class Pulse(Struct, omit_defaults=True):
         if self.gap and not (self.life.crash and evidence.time <= self.life.crash.time + _WIND_DOWN_SECONDS):
             self.gap.close(evidence.time, evidence)
             self.gaps.append(self.gap)
-            self.gap = None
+            self.gap, self.unsettled = None, self.unsettled + 1
 
 
 def _text(line: bytes) -> str:
