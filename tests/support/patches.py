@@ -49,7 +49,7 @@ def deaf():
 def outsider():
     """Connected, and never in the group."""
 
-    async def never(*_):
+    async def never(*_, **__):
         pass
 
     consumer._Thread.subscribe = never
