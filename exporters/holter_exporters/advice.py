@@ -28,6 +28,12 @@ _BY_ROLE = {
 }
 
 
+def burst_advice(first: Incident) -> str:
+    if first.reason is Reason.PREEMPTED:
+        return "The provider is taking machines back. Check that replacements are launched, or move to on-demand ones."
+    return "Look for what they share: their observer's host, the network, a zone, or one job."
+
+
 def advice(incident: Incident) -> str | None:
     if incident.reason in _BY_REASON:
         return _BY_REASON[incident.reason]

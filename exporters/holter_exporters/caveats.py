@@ -23,6 +23,8 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
     if gaps := [source for source in sources if source.lost_bytes]:
         lost = count(sum(source.lost_bytes for source in gaps), "byte")
         yield f"At least {lost} of {listed([source.path for source in gaps])} went unread. Nobody is charged for that."
+    if snapshot.incidents_left_out:
+        yield f"A report holds only so many incidents: the oldest {snapshot.incidents_left_out:,} are left out."
     for sample in snapshot.samples:
         if sample.name == LIMIT_HITS and sample.value:
             yield f"The limit on {sample.labels[0].replace('_', ' ')} was hit {count(int(sample.value), 'time')}."

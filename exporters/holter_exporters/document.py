@@ -27,6 +27,7 @@ def _cluster(snapshot: Snapshot, explanations: list[Explanation]) -> Json:
         "end": _time(snapshot.clock),
         "members": [_member(member) for member in snapshot.members],
         "incidents": [_incident(incident) for incident in snapshot.incidents],
+        "incidents_left_out": snapshot.incidents_left_out,
         "demands": [_demand(demand) for demand in snapshot.demands],
         "launches": [_launch(launch) for launch in snapshot.launches],
         "scale_downs": [_scale_down(scale_down) for scale_down in snapshot.scale_downs],

@@ -8,7 +8,7 @@ from prometheus_client.openmetrics.exposition import generate_latest
 
 from holter_core.errors import HolterError
 from holter_core.snapshot import Distribution, Incident, Snapshot
-from holter_exporters.catalogue import CLUSTER_METRICS
+from holter_exporters.catalogue import CLUSTER_METRICS, SHIPPERS
 from holter_exporters.freshness import View
 from holter_exporters.metrics import MetricCollector
 from holter_exporters.series import Point, cluster_points
@@ -55,6 +55,7 @@ def render(cluster: str, steps: Iterable[tuple[float, Snapshot]]) -> Iterator[by
             samples += len(point.counts) + 2 if isinstance(point, Distribution) else 1
         if samples > MAX_SAMPLES:
             raise HolterError(f"this history has more than the limit of {MAX_SAMPLES:,} samples: {_CURE}")
+    metrics.pop(SHIPPERS, None)
     return _written(cluster, metrics, stamps)
 
 

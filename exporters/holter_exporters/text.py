@@ -79,7 +79,9 @@ class _Report:
 
     def incidents(self) -> None:
         incidents = sorted(self._snapshot.incidents, key=lambda incident: incident.start)
-        self.section(f"Incidents ({len(incidents):,})", [line for one in incidents for line in self._incident(one)])
+        total = len(incidents) + self._snapshot.incidents_left_out
+        title = f"Incidents ({len(incidents):,}{f' of {total:,}' if total > len(incidents) else ''})"
+        self.section(title, [line for one in incidents for line in self._incident(one)])
 
     def _incident(self, incident: Incident) -> Iterator[str]:
         yield f"  {self._time(incident.start, 'milliseconds')}  {self._names.story(incident)}"

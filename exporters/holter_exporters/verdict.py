@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from holter_core.snapshot import Incident, Member, Snapshot
 from holter_core.vocabulary import Kind, Reason, Role, State
-from holter_exporters.advice import advice
+from holter_exporters.advice import advice, burst_advice
+from holter_exporters.explanations.liveness import BURST_SIZE, runs_of
 from holter_exporters.wording import (
     NOUNS,
     OBSERVERS,
@@ -53,7 +54,8 @@ class Verdict(NamedTuple):
 
 def judge(snapshot: Snapshot) -> Verdict:
     names = Names(snapshot)
-    found = [*_ongoing(snapshot, names), *_waits(snapshot), *_unobserved(snapshot, names), *_over(snapshot, names)]
+    ongoing, over = _parted(snapshot)
+    found = [*_ongoing(ongoing, snapshot, names), *_waits(snapshot), *_unobserved(snapshot, names), *_over(over, names)]
     findings = sorted([*found, *_routine(snapshot)], key=lambda finding: LEVELS.index(finding.level))
     if not findings:
         return Verdict("unknown", "Nothing in these logs tells of liveness or scaling.", [])
@@ -65,6 +67,23 @@ def judge(snapshot: Snapshot) -> Verdict:
     # Advice on what is over would only distract from what is not.
     shown = [one if one.level == level else one._replace(advice=None) for one in findings[:_MOST_FINDINGS]]
     return Verdict(level, sentence(headline or "; ".join(briefs[:3])), shown)
+
+
+def _parted(snapshot: Snapshot) -> tuple[list[Incident], list[Incident]]:
+    """Incidents that last, and those that are over. Lateness that ended in a loss is told by that loss."""
+    losses = [one for one in snapshot.incidents if one.kind is Kind.LOST]
+    verdicts = {(one.role, one.member, one.start) for one in losses}
+    # With no observer's log to declare it lost, a member's crash is the only word that it is down.
+    undeclared = {(one.role, one.id) for one in snapshot.members if one.state is State.LOST}
+    undeclared -= {(one.role, one.member) for one in losses if one.end is None}
+    ongoing, over = [], []
+    for one in snapshot.incidents:
+        fatal = one.kind is Kind.CRASHED and (one.role, one.member) in undeclared
+        if fatal or (one.kind in SPELLS and one.end is None):
+            ongoing.append(one)
+        elif one.kind in _EVENTS or (one.role, one.member, one.end) not in verdicts:
+            over.append(one)
+    return ongoing, over
 
 
 def _grouped(incidents: list[Incident]) -> list[list[Incident]]:
@@ -86,23 +105,31 @@ def _account(incidents: list[Incident], all_of_them: str, names: Names) -> str:
     return sentence(first if len(incidents) == 1 else f"{first}, the first of {all_of_them}")
 
 
-def _ongoing(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
+def _ongoing(incidents: list[Incident], snapshot: Snapshot, names: Names) -> Iterator[Finding]:
     """Each member once, by its gravest open incident."""
     # On a cluster that still runs, last week's loss must not keep the page red.
     running = snapshot.status in ("live", "history")
     departed = {(one.role, one.id) for one in snapshot.members if one.departed and running}
-    unseen = {(one.role, one.id) for one in snapshot.members if one.reason is Reason.LOG_NOT_ARRIVING}
-    told = set(unseen)
-    for group in _grouped([one for one in snapshot.incidents if one.end is None and one.kind in SPELLS]):
+    told = {(one.role, one.id) for one in snapshot.members if one.reason is Reason.LOG_NOT_ARRIVING}
+    for group in _grouped(incidents):
         untold = [one for one in group if (one.role, one.member) not in told]
         told.update((one.role, one.member) for one in untold)
         if current := [one for one in untold if (one.role, one.member) not in departed]:
-            brief = f"{_who(current)} {current[0].kind}"
-            text = _account(current, f"{len(current):,}", names)
-            yield Finding("trouble", brief, text, current[0].start, advice(current[0]))
+            yield _trouble(current, names)
         if old := [one for one in untold if (one.role, one.member) in departed]:
             brief = f"{_who(old)} {old[0].kind}"
             yield Finding("past", brief, sentence(f"{brief} over an hour ago, and not back"), old[-1].start)
+
+
+def _trouble(incidents: list[Incident], names: Names) -> Finding:
+    first = incidents[0]
+    brief = f"{_who(incidents)} {first.kind}"
+    burst = max(runs_of(incidents), key=len)
+    if first.kind is Kind.LOST and len(burst) >= BURST_SIZE:
+        text = f"{_who(burst)} were lost together, starting with {names.subject(burst[0])}{because(burst[0].reason)}"
+        text += f", and {len(incidents) - len(burst):,} at other times" if len(burst) < len(incidents) else ""
+        return Finding("trouble", brief, sentence(text), burst[0].start, burst_advice(burst[0]))
+    return Finding("trouble", brief, _account(incidents, f"{len(incidents):,}", names), first.start, advice(first))
 
 
 def _waits(snapshot: Snapshot) -> Iterator[Finding]:
@@ -147,14 +174,8 @@ def _unobserved(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
         yield Finding("ok" if planned else "unknown", f"{_tally(members)} unobserved", text, since)
 
 
-def _over(snapshot: Snapshot, names: Names) -> Iterator[Finding]:
-    losses = {(one.role, one.member, one.start) for one in snapshot.incidents if one.kind is Kind.LOST}
-    ended = [
-        one
-        for one in snapshot.incidents
-        if one.kind in _EVENTS or (one.end is not None and (one.role, one.member, one.end) not in losses)
-    ]
-    for group in _grouped(ended):
+def _over(incidents: list[Incident], names: Names) -> Iterator[Finding]:
+    for group in _grouped(incidents):
         first = group[0]
         if first.kind in _EVENTS:
             brief = count(len(group), _EVENTS[first.kind])

@@ -117,6 +117,19 @@ def test_planned_exits_are_no_trouble_and_recoveries_are_past():
     assert judge(cluster(members=members, incidents=[incident(Kind.LATE, 1, 5, 9)])).level == "past"
 
 
+def test_the_verdict_points_to_a_burst_among_scattered_losses():
+    verdict = judge(cluster(incidents=losses(10, 200, 201, 202, 400)))
+    assert verdict.headline == "5 nodes lost."
+    assert verdict.findings[0].time == T + 200
+    assert verdict.findings[0].text.startswith("3 nodes were lost together")
+
+
+def test_a_crash_is_not_over_while_its_member_is_down():
+    crash = [incident(Kind.CRASHED, 1, 5, 5)]
+    assert judge(cluster(members=[node(1, State.LOST)], incidents=crash))[:2] == ("trouble", "1 node crashed.")
+    assert judge(cluster(members=[node(1)], incidents=crash)).level == "past"
+
+
 def test_an_old_loss_is_past_on_a_running_cluster_but_not_in_a_report():
     rows = {"members": [node(0, State.LOST, departed=True)], "incidents": losses(10)}
     assert judge(cluster(status="live", **rows)).level == "past"

@@ -188,10 +188,11 @@ def test_a_backfilled_prometheus_shows_the_loss_at_its_time(losses, tmp_path):
             ((_, found),) = prometheus.query(query, time=at + seconds_after)
             return found
 
-        assert (value(lost, -0.1), value(lost, 2.1)) == (0, 1)
+        # One of the logs that tell of it is stamped in whole seconds.
+        assert (value(lost, -1), value(lost, 2.1)) == (0, 1)
         assert value(f'holter_incident_timestamp_seconds{{kind="lost",member="{member}"}}', 2.1) == pytest.approx(
-            at, abs=0.01
+            at, abs=1
         )
-        assert value("sum(holter_member_losses_total)", -0.1) == 0
+        assert value("sum(holter_member_losses_total)", -1) == 0
         assert value("sum(holter_member_losses_total)", 280) == len(losses)
         assert value("time() - holter_cluster_observed_timestamp_seconds", 0) <= 2

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from holter import options
-from holter_core import settings
+from holter_core import records, settings
 from holter_core.errors import HolterError
 from holter_core.records import Chunk
 from holter_core.redaction import Redactor
@@ -69,7 +69,7 @@ def command(
     """Read finished logs (files, folders, globs, or - for standard input) and say what happened."""
     form = form or _SUFFIXES.get(Path(output).suffix.lower(), "text")
     _period(since, until, logs.zone, None)  # A mistyped time should not cost a long read.
-    chunks: list[Chunk] | None = [] if form == "openmetrics" else None
+    chunks: list[bytes] | None = [] if form == "openmetrics" else None
     snapshot = _read(logs, window, chunks)
     period = _period(since, until, logs.zone, snapshot)
     if any(source.path == os.path.realpath(output) and source.formats for source in snapshot.sources):
@@ -84,8 +84,8 @@ def command(
         sys.exit(1)
 
 
-def _read(logs: settings.Logs, window: float, chunks: list[Chunk] | None) -> Snapshot:
-    """Fold the logs. They are also kept in `chunks`, if given, with their secrets masked."""
+def _read(logs: settings.Logs, window: float, chunks: list[bytes] | None) -> Snapshot:
+    """Fold the logs. They are also kept in `chunks`, if given: encoded, and with their secrets masked."""
     engine, recognition = Engine(window), Recognition(logs.paths)
     gc.freeze()  # What is imported never becomes garbage, and need not be searched for it again and again.
     with _progress("Reading") as progress:
@@ -94,7 +94,7 @@ def _read(logs: settings.Logs, window: float, chunks: list[Chunk] | None) -> Sna
             if isinstance(record, Chunk):
                 recognition.see(record)
                 if chunks is not None:
-                    chunks.append(record)
+                    chunks.append(records.encode(record))
     snapshot = masked(recognition.required(engine.snapshot(logs.cluster)), Redactor())
     for warning in recognition.warnings(snapshot):
         _warn(warning)
@@ -145,16 +145,17 @@ def _rendered(snapshot: Snapshot, form: str, zone: str, period: Period, colour: 
     return text.render(snapshot, zone, period, colour=colour).encode()
 
 
-def _history(chunks: list[Chunk], whole: Snapshot, period: Period, step: float, window: float) -> Iterator[bytes]:
+def _history(chunks: list[bytes], whole: Snapshot, period: Period, step: float, window: float) -> Iterator[bytes]:
     from holter_exporters import openmetrics
     from holter_streams.history import replay
 
     start, end = max(whole.start or 0, period.since), min(whole.clock or 0, period.until)
-    openmetrics.refuse_too_many_steps(end - start, step)
+    openmetrics.refuse_too_many_steps(end - (whole.start or 0), step)
+    decoded = (chunk for chunk in map(records.decode, chunks) if isinstance(chunk, Chunk))
     with _progress("Replaying") as progress:
 
         def steps() -> Iterator[tuple[float, Snapshot]]:
-            for at, snapshot in takewhile(lambda one: one[0] <= period.until, replay(chunks, step, window)):
+            for at, snapshot in takewhile(lambda one: one[0] <= period.until, replay(decoded, step, window)):
                 if at >= period.since:
                     yield at, snapshot
                     if progress:

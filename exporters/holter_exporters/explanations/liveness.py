@@ -31,7 +31,7 @@ def explain(snapshot: Snapshot) -> Iterator[Explanation]:
     for role in Role:
         if role in OBSERVERS:
             continue
-        for losses in _runs([one for one in incidents if one.kind is Kind.LOST and one.role is role]):
+        for losses in runs_of([one for one in incidents if one.kind is Kind.LOST and one.role is role]):
             if len({loss.member for loss in losses}) >= BURST_SIZE:
                 yield _burst(losses, omens, names)
             else:
@@ -48,7 +48,8 @@ def _is_omen(incident: Incident) -> bool:
     )
 
 
-def _runs(losses: list[Incident]) -> list[list[Incident]]:
+def runs_of(losses: list[Incident]) -> list[list[Incident]]:
+    """Losses, given in time order, in groups that lie close together."""
     runs: list[list[Incident]] = []
     for loss in losses:
         if runs and loss.start - runs[-1][-1].start <= BURST_GAP and loss.start - runs[-1][0].start <= BURST_SPAN:
@@ -76,7 +77,7 @@ def _burst(losses: list[Incident], omens: list[Incident], names: Names) -> Expla
     start = first.start
     for omen in _just_before(omens, first.start, 1):
         text += f", {span(first.start - omen.start)} after {names.subject(omen)} {VERBS[omen.kind]}"
-        start = omen.start
+        start, members = omen.start, tuple(dict.fromkeys((omen.member, *members)))
     text += f". The first was {names.subject(first)}."
     if back := sum(loss.end is not None for loss in losses):
         text += f" {'All' if back == len(losses) else back} came back."

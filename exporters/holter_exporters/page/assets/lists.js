@@ -1,6 +1,6 @@
 // The lists under the timeline: launches, incidents, shippers and sources.
 
-const PHASE_COLOURS = 6;
+const PHASE_TONES = [0, 1, 2, 3, 5]; // Tone 4 is red, and kept for retrying.
 const FIRST_LAUNCHES = 10;
 
 const outOf = (shown, all, noun) => (shown === all ? "" : `${number(shown)} of `) + counted(all, noun);
@@ -48,7 +48,8 @@ function drawLaunches() {
   const shown = shownOf("launches", chosen, FIRST_LAUNCHES);
   const longest = Math.max(...shown.map(length), 0.001);
   const phases = [...new Set(all.flatMap((launch) => launch.phases.map(([name]) => name)))];
-  const colours = new Map(phases.map((name, index) => [name, `div.phase.tone-${index % PHASE_COLOURS}`]));
+  const tone = (name, index) => (name === "retrying" ? 4 : PHASE_TONES[index % PHASE_TONES.length]);
+  const colours = new Map(phases.map((name, index) => [name, `div.phase.tone-${tone(name, index)}`]));
   const note = `${outOf(chosen.length, all.length, "node")}; failed and pending first, then the slowest`;
   show(
     byId("launches"),

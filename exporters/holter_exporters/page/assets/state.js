@@ -73,6 +73,7 @@ function matchesText(words) {
   return !searched || state.text.toLowerCase().split(/\s+/).every((word) => searched.includes(word));
 }
 
+const endOf = (incident) => (incident.ongoing ? Infinity : (incident.end ?? incident.start));
 const matchesRole = (item) => !state.role || item.role === state.role;
 const inZoom = (start, end) => !state.zoom || (start <= state.zoom[1] && end >= state.zoom[0]);
 
@@ -87,9 +88,8 @@ function chosenLanes() {
 }
 
 function chosenIncidents() {
-  const until = (incident) => (incident.ongoing ? Infinity : (incident.end ?? incident.start));
   const chosen = data.cluster.incidents.filter(
-    (incident) => matchesRole(incident) && matchesText(incident.words) && inZoom(incident.start, until(incident)),
+    (incident) => matchesRole(incident) && matchesText(incident.words) && inZoom(incident.start, endOf(incident)),
   );
   return isLive ? chosen.reverse() : chosen;
 }

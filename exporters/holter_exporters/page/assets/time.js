@@ -28,14 +28,16 @@ function zones() {
 
 const iso = (seconds) => new Date(Math.round((seconds + zoneOffset(seconds)) * 1000)).toISOString();
 const dateOf = (seconds) => iso(seconds).slice(0, 10);
+const dayOf = (seconds) => new Date(iso(seconds)).toUTCString().slice(5, 11).replace(/^0/, "");
 const fullTime = (seconds) => iso(seconds).slice(0, 19).replace("T", " ");
 const wallSeconds = (stamp) => Date.parse(stamp) / 1000;
 
 // With the date only where the logs span several.
 function timeOf(seconds, precise = false) {
   const { start, end } = data.cluster;
-  const text = iso(seconds).slice(0, precise ? 23 : 19).replace("T", " ");
-  return text.slice(start != null && dateOf(start) === dateOf(end) && dateOf(seconds) === dateOf(end) ? 11 : 5);
+  const clock = iso(seconds).slice(11, precise ? 23 : 19);
+  const oneDay = start != null && dateOf(start) === dateOf(end) && dateOf(seconds) === dateOf(end);
+  return oneDay ? clock : `${dayOf(seconds)} ${clock}`;
 }
 
 function lasting(seconds) {
@@ -54,9 +56,8 @@ function ticks([start, end], most) {
   const found = [];
   for (let index = Math.ceil((start + offset) / step); index * step - offset <= end; index++) {
     const seconds = index * step - offset;
-    const text = iso(seconds);
-    const clock = text.slice(11, step < 0.1 ? 22 : step < 1 ? 21 : step < 60 ? 19 : 16);
-    found.push([seconds, step >= DAY || clock === "00:00" ? text.slice(step >= 90 * DAY ? 0 : 5, 10) : clock]);
+    const clock = iso(seconds).slice(11, step < 0.1 ? 22 : step < 1 ? 21 : step < 60 ? 19 : 16);
+    found.push([seconds, step >= 90 * DAY ? dateOf(seconds) : step >= DAY || clock === "00:00" ? dayOf(seconds) : clock]);
   }
   return found;
 }

@@ -65,7 +65,7 @@ function axisRow(marks, width) {
   const tick = ([seconds, text]) => element("span.tick", { style: { left: percent(shareOf(seconds)) } }, text);
   const roomy = marks.filter(([seconds]) => (1 - shareOf(seconds)) * width > TICK_PIXELS * 0.7);
   const day = dateOf(Math.max(start, data.cluster.start));
-  return row("axis", `${day} · ${lasting(end - start)}`, roomy.map(tick), { "data-from": start, "data-to": end });
+  return row("axis", state.zoom ? `${day} · ${lasting(end - start)}` : day, roomy.map(tick), { "data-from": start, "data-to": end });
 }
 
 function waitRow(look, label, waits, grid) {
@@ -114,6 +114,9 @@ function laneRow(lane, index, grid) {
       "data-action": "incident",
       "data-key": incidentKey(incident),
     });
+  // Lateness and losses are states of the lane. Other incidents that go on are a line under it.
+  const drawnOut = lane.incidents.filter((one) => !["late", "lost"].includes(one.kind) && endOf(one) > one.start);
+  const underline = (one) => element(`div.underline.${one.kind}`, { style: placed(one.start, endOf(one)) });
   const label = [
     element("span.name", { title: `${lane.text} Id: ${lane.id}` }, lane.label),
     element(`span.tally.${lane.state}`, lane.state),
@@ -121,6 +124,7 @@ function laneRow(lane, index, grid) {
   const track = [
     grid(),
     visible(lane.segments, (one) => one).map(segment),
+    visible(drawnOut, (one) => [one.kind, one.start, endOf(one)]).map(underline),
     visible(lane.incidents, (one) => [one.kind, one.start, one.start]).map(mark),
   ];
   return row(state.pinned.has(lane.id) ? "lane.pinned" : "lane", label, track, {
@@ -133,6 +137,7 @@ function legend() {
   const swatch = (name) => element("span.key", element("span.swatch", element(`div.segment.${name}`)), name);
   return [
     ["alive", "late", "lost", "left", "unobserved"].map(swatch),
+    element("span.key", "blank: not yet in the logs"),
     Object.keys(GLYPHS).map((kind) => kinds.has(kind) && element("span.key", glyph(kind), kindWords(kind))),
     element("span.hint", "Drag across the chart, or Ctrl and scroll, to zoom. Click a mark for its evidence."),
   ];
