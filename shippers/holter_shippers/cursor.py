@@ -68,6 +68,7 @@ class Cursor:
         generation = self.generation
         if len(before) < length or (generation.offset > generation.head_start and tail_of(before) != generation.tail):
             return False
+        # A gzip file's head was checked when it was opened, and to read it again would start the file anew.
         return self.reader.compressed or has_head(self.reader, generation)
 
     def _masked(self, window: bytes, start: int, stop: int, offset: int) -> bytes:

@@ -73,6 +73,7 @@ class Follower:
         self._ticked_at = self._swept = self._rounded = self._marked = float("-inf")
         self._listed = self._relisted = self._polled
         self._news: set[Pace] = set()
+        self._witness_spoke = False
         self._last_mark: Mark | None = None
         self._last_surveys = 0
 
@@ -201,7 +202,7 @@ class Follower:
                 if (sightings := source.survey()) is not None:
                     surveys[source] = sightings
         # Rotation renames files one by one. A source whose files moved during its survey is surveyed again.
-        if any(len(source.files) > 1 or source.place.generations for source in surveys):
+        if surveys:
             roster.refresh()
         for source, sightings in surveys.items():
             if source not in roster.stale:
@@ -244,14 +245,11 @@ class Follower:
             self._choose_ticked()
         news, self._news = self._news, set()
         mark, last = self._mark(now, gone=tuple(source.label for source in gone)), self._last_mark
-        troubles_changed = last is None or _troubles(mark) != _troubles(last)
-        if (
-            gone
-            or troubles_changed
-            or Pace.WITNESS in news
-            or self._has_authority()
-            or now >= self._marked + mark.period
-        ):
+        # The engine holds a log's last record until a mark shows that no more of it came.
+        witness_fell_quiet = self._witness_spoke and Pace.WITNESS not in news
+        self._witness_spoke = Pace.WITNESS in news
+        eventful = gone or witness_fell_quiet or last is None or _troubles(mark) != _troubles(last)
+        if eventful or self._has_authority() or now >= self._marked + mark.period:
             self._marked, self._last_mark = now, mark
             yield mark
 

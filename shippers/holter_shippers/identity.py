@@ -64,7 +64,11 @@ def read_tail(reader: Reader, offset: int) -> int | None:
 
 
 def has_head(reader: Reader, generation: Generation) -> bool:
-    head = reader.read(generation.head_start, generation.head_end - generation.head_start)
+    if generation.settled:
+        head = reader.read(generation.head_start, generation.head_end - generation.head_start)
+    else:
+        # Once it has grown it has another name, and its new lines must not go out under the old one.
+        head = _head(reader, generation.head_start)[0]
     return digest(head, generation.head_start) == generation.digest
 
 

@@ -217,7 +217,7 @@ class Log(Source):
         reader = open_reader(self._present[generation])
         self._cursor = Cursor(generation, reader, self._context.redactor, self._lead_in)
         self._lead_in = b""
-        if reader.stamp().inode != generation.inode:
+        if reader.stamp().inode != generation.inode or not identity.has_head(reader, generation):
             self.release()
             raise ReplacedError
         return self._cursor

@@ -18,7 +18,8 @@ def gaps(marks):
 @pytest.mark.parametrize(("name", "period"), [("controller.log", 0.5), ("unknown.log", 0.5), ("raylet.out", 15)])
 def test_marks_come_as_often_as_they_say(rig, name, period):
     rig.write(to=rig.folder / name)
-    rig.start().run(100)
+    rig.start().run(2).marks.clear()
+    rig.run(100)
     assert set(gaps(rig.marks)) == {mark.period for mark in rig.marks} == {period}
 
 
@@ -46,7 +47,7 @@ def test_how_soon_a_line_leaves(rig, name, seconds):
 def test_a_workers_last_words_are_followed_by_a_mark(rig):
     rig.write(to=(log := rig.folder / "raylet.out"))
     rig.start().run(3).write(to=log)
-    assert rig.run(2).marks[-1].at == rig.chunks[-1].at
+    assert rig.run(4).marks[-1].at == pytest.approx(rig.chunks[-1].at + 1, abs=0.01)
 
 
 def test_a_mark_is_timed_before_the_reads_that_it_vouches_for_and_sent_after_them(rig):
@@ -144,10 +145,12 @@ def test_a_thousand_idle_files_cost_under_a_thousand_looks_a_second(rig, monkeyp
         rig.write(1, to=rig.folder / name.format(number))
     rig.start().run(2)
     calls = []
+
+    def counted(real):
+        return lambda *given, **more: calls.append(real) or real(*given, **more)
+
     for call in ("stat", "open", "scandir"):
-        monkeypatch.setattr(
-            os, call, lambda *given, real=getattr(os, call), **more: calls.append(1) or real(*given, **more)
-        )
+        monkeypatch.setattr(os, call, counted(getattr(os, call)))
     rig.run(20)
     assert 0 < len(calls) / 20 < 1000
     assert isinstance(rig.marks[-1], Mark) and not rig.marks[-1].behind

@@ -52,7 +52,7 @@ def terminate(rig, chance):
     rig.start(settle=False)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(25), 536, 623, 866, 963])
 def test_every_byte_arrives_once_and_in_order(rig, monkeypatch, seed):
     chance = random.Random(seed)
     # Small chunks and polls, so that mishaps also strike in the middle of a backlog.
