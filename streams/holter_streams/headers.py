@@ -10,14 +10,6 @@ _ANY = b"|".join(one.header for one in _ANYWHERE)
 ANY_HEADER = re.compile(_ANY)
 FIRST_HEADER = re.compile(b"|".join(one.header for one in FORMATS.values() if one.opens_file_only))
 
-ODD = (
-    rb'(?:[^\n]*:\d\d:\d\d[,. Z\]+]|\{"|\x1b|==> |\([\w.]++,? ?(?:\+|pid=|ip=|\))'
-    rb"|[^\n ]++(?<=\.(?:err|out|log|txt)))"
-)
-"""Matches every line that may begin a record, be wrapped, or head another file; and few lines that just continue."""
-
-NEXT_RECORD = re.compile(rb"\n(?![-\s])" + ODD)
-
 _NAMED = re.compile(b"|".join(b"(?P<%b>%b)" % (one.name.encode(), one.header) for one in FORMATS.values()))
 
 

@@ -26,8 +26,8 @@ class _Slice(NamedTuple):
     last: bool
 
 
-def replay(chunks: Iterable[Chunk], step: float, window: float) -> Iterator[tuple[float, Snapshot]]:
-    """Yield the snapshot at each multiple of `step`, from the first line to the last. The chunks are of one cluster."""
+def replay(chunks: Iterable[Chunk], step: float, window: float, since: float = 0) -> Iterator[tuple[float, Snapshot]]:
+    """Yield the snapshot at each multiple of `step`, from `since` to the last line. The chunks are of one cluster."""
     by_source: dict[tuple[str, str], _Slicer] = {}
     for chunk in chunks:
         if not chunk.whole:  # A file that is rewritten in place tells nothing of the past.
@@ -38,7 +38,7 @@ def replay(chunks: Iterable[Chunk], step: float, window: float) -> Iterator[tupl
     cluster = next(iter(by_source.values())).first.cluster
     engine, index = Engine(window), 0
     origins = sorted({origin for origin, _ in by_source})
-    for count in range(math.ceil(slices[0].time / step), math.ceil(slices[-1].time / step) + 1):
+    for count in range(math.ceil(max(since, slices[0].time) / step), math.ceil(slices[-1].time / step) + 1):
         now = count * step
         while index < len(slices) and slices[index].time <= now:
             _feed(engine, slices[index])

@@ -4,7 +4,6 @@ import posixpath
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from datetime import datetime
 
 from holter_core.records import Reading
 from holter_core.snapshot import Evidence
@@ -21,8 +20,9 @@ from holter_streams.unrecognised import Unrecognised
 Anchor = tuple[int, str, int]
 """A position in a buffer, and the file and offset that its byte came from."""
 
-_PAGES = 32
+_PAGES = 256
 _RECENT = 16
+_MINUTES = {b":%02d:" % minute: minute * 60.0 for minute in range(60)}
 _LABELLED_ADDRESS = re.compile(r"\bip=([\w.:]+)")
 
 
@@ -51,14 +51,17 @@ class Log:
     """One pass over a buffer of one stream's lines. Each line in the buffer follows a newline."""
 
     __slots__ = (
-        "_minute",
-        "_minute_time",
+        "_hour",
+        "_hour_time",
         "anchors",
+        "base",
         "books",
         "buffer",
         "end",
+        "file",
         "label",
         "place",
+        "plain_from",
         "start",
         "stream",
         "time",
@@ -67,29 +70,30 @@ class Log:
     def __init__(self, place: Place, stream: Stream, label: str, buffer: bytes, anchors: list[Anchor]) -> None:
         self.place, self.stream, self.label, self.buffer, self.anchors = place, stream, label, buffer, anchors
         self.books = place.books
+        self.plain_from, self.file, offset = anchors[-1]
+        self.base = offset - self.plain_from
+        """From position `plain_from` on, the buffer is the bytes of `file`, at their positions plus `base`."""
         self.start = self.end = 0
         self.time = stream.last
-        self._minute, self._minute_time = b"\n", 0.0
+        self._hour, self._hour_time = b"\n", 0.0
 
     def iso_time(self, stamp: bytes) -> float | None:
-        """Parse `2025-03-04 10:00:00`, with any fraction. Only the seconds are parsed anew for each line."""
+        """Parse `2025-03-04 10:00:00`, with any fraction. The date and hour are parsed once for many lines."""
         try:
-            if not stamp.startswith(self._minute):
-                moment = datetime.fromisoformat(stamp[:16].decode())
-                self._minute_time = stamps.local(moment, stamps.zone(self.place.reading.zone), self.stream.last)
-                self._minute = stamp[:17]
+            if not stamp.startswith(self._hour):
+                self._hour, self._hour_time = stamps.hour(stamp, self.place.reading.zone, self.stream.last)
             seconds = float(stamp[17:].replace(b",", b"."))
-        except (ValueError, OverflowError):
+            return self._hour_time + _MINUTES[stamp[13:17]] + seconds if 0 <= seconds < 62 else None
+        except (ValueError, OverflowError, KeyError):
             return None
-        return self._minute_time + seconds if 0 <= seconds < 62 else None
 
     def line(self) -> bytes:
         return self.buffer[self.start : self.end]
 
     def position(self) -> tuple[str, int]:
-        at, file, offset = self.anchors[-1]
-        if self.start < at:
-            at, file, offset = self.anchors[bisect_right(self.anchors, self.start, key=lambda anchor: anchor[0]) - 1]
+        if self.start >= self.plain_from:
+            return self.file, self.base + self.start
+        at, file, offset = self.anchors[bisect_right(self.anchors, self.start, key=lambda anchor: anchor[0]) - 1]
         return file, offset + self.start - at
 
     def evidence(self, text: bytes | None = None) -> Evidence:
@@ -102,8 +106,9 @@ class Log:
 
     def keep_page(self, name: str, text: bytes) -> None:
         pages = self.stream.pages
-        if name in pages or len(pages) < _PAGES:
-            pages[name] = Page(self.time, text)
+        if name not in pages and len(pages) >= _PAGES:
+            del pages[min(pages, key=lambda name: pages[name].time)]
+        pages[name] = Page(self.time, text)
 
     def sign(self, role: Role) -> None:
         """Copies of a log are known by their first event."""
@@ -126,12 +131,14 @@ class Log:
             pulse = self.stream.autoscaler = self._pulse(Role.RAY_AUTOSCALER)
             scaling = self.scaling()
             scaling.take_authority()
+        scaling.unchanged = False
         if not pulse.periodic:
             pulse.alive(self.time, self.line(), *self.position())
         return pulse, scaling
 
     def scaling(self) -> Scaling:
         self.stream.scaling = self.stream.scaling or Scaling()
+        self.stream.scaling.unchanged = False
         return self.stream.scaling
 
     def waits(self) -> Waits:
@@ -166,6 +173,8 @@ class Log:
         """Whether this record was just told under another kind of header, or the log holds every record twice."""
         stream, style = self.stream, b" -- " in self.line()
         text = text[: limits.EVIDENCE_CHARACTERS].strip()
+        if stream.recent and abs(self.time - stream.recent[-1][0]) > 1:
+            stream.recent = []
         for index, (time, other_style, other) in enumerate(stream.recent):
             if time == self.time and other == text and (stream.doubled or other_style != style):
                 del stream.recent[index]

@@ -12,8 +12,8 @@ from functools import cache
 from holter_streams import clock, limits
 from holter_streams.clock import BACK_SECONDS, LEAP_SECONDS
 from holter_streams.formats import FORMATS
-from holter_streams.formats.base import TO_NEXT_RECORD, Format, Message
-from holter_streams.headers import NEXT_RECORD, ODD, format_at
+from holter_streams.formats.base import NEXT_RECORD, ODD, TO_NEXT_RECORD, Format, Message
+from holter_streams.headers import format_at
 from holter_streams.log import Log
 
 _LOOK_AHEAD_BYTES = 64 * 1024
@@ -26,7 +26,6 @@ class _Table:
     pattern: re.Pattern[bytes]
     entries: dict[int | None, tuple[int, int, Message]]
     """By the pattern's last matched group: the stamp's group (0 if none), the message's start, and the message."""
-    steady: int
     dated: re.Pattern[bytes]
 
 
@@ -34,20 +33,19 @@ class _Table:
 def _table(name: str) -> _Table:
     layout = FORMATS[name]
     entries: dict[int | None, tuple[int, int, Message]] = {}
-    branches, group, steady = [], 0, -1
+    branches, group = [], 0
     for lines in layout.lines:
         stamp = group + 1 if re.compile(lines.header).groups else 0
         text = group = max(stamp, group) + 1
         endings = []
         for message in lines.messages.entries:
             entries[group := group + 1] = (stamp, text, message)
-            steady = group if message.steady else steady
-            endings.append(message.opening + (rb"([^\s\x1b]++)" if message.steady else b"()"))
+            endings.append(message.opening + b"()")
         group += 1
         branches.append(lines.header + b"()(?:" + b"|".join([*endings, lines.coloured + b"()"]) + b")")
     own = re.sub(rb"(?<!\\)\((?!\?)", b"(?:", layout.lines[0].header)
-    pattern = re.compile(rb"\n(?![-\s])(?:%b|(?!%b)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
-    return _Table(layout, pattern, entries, steady, re.compile(b"\n" + layout.lines[0].header))
+    pattern = re.compile(rb"\n(?![-\s])(?:%b|(?!%b|\[state-dump)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
+    return _Table(layout, pattern, entries, re.compile(b"\n" + layout.lines[0].header))
 
 
 class Scan:
@@ -89,8 +87,14 @@ class Scan:
         log = self.log
         buffer, stream = log.buffer, log.stream
         search, entries, parse_time = table.pattern.search, table.entries, table.format.parse_time
-        while found := search(buffer, position):
-            if found.lastindex == table.steady and (found := self._steady_beats(table, found)) is None:
+        routine = table.format.routine
+        while True:
+            if routine:
+                taken, resume = routine(log, position)
+                if taken > position:
+                    stream.later, log.time, self.noted, self.dated = [], stream.last, taken, True
+                position = resume
+            if (found := search(buffer, position)) is None:
                 break
             if (entry := entries.get(found.lastindex)) is None:
                 return found.start()
@@ -99,7 +103,7 @@ class Scan:
             log.start, log.end = start + 1, position
             end = position
             if message.reach:
-                if (end := self._extent(position, message.reach)) < 0:
+                if (end := self._extent(position, message)) < 0:
                     self._hold()
                     break
                 position = end if message.reach == TO_NEXT_RECORD else position
@@ -124,42 +128,13 @@ class Scan:
             message.handler(log, buffer[found.end(text) : end])
         return None
 
-    def _steady_beats(self, table: _Table, first: re.Match[bytes]) -> re.Match[bytes] | None:
-        """Take a run of heartbeats that change nothing but their counts. Return the first other match."""
-        log = self.log
-        stream = log.stream
-        at, file, offset = log.anchors[-1]
-        if stream.beats is None or stream.holed or first.start() + 1 < at:
-            return first
-        take, parse_time, group, offset = stream.beats.steady_beat, log.iso_time, table.steady, offset + 1 - at
-        time = stream.last
-        latest = min(stream.beats.due, time + LEAP_SECONDS)
-        parsed, taken = b"", None
-        other: re.Match[bytes] | None
-        for other in table.pattern.finditer(log.buffer, first.start()):
-            line, stamp, name = other.group(0, 1, group)
-            if name is None:
-                break
-            if stamp != parsed:
-                if (later := parse_time(stamp)) is None or not time <= later <= latest:
-                    break
-                parsed, time = stamp, later
-            if not take(name.decode("utf-8", "replace"), time, line, file, offset + other.start()):
-                break
-            taken, stream.last = other, time
-        else:
-            other = None
-        if taken:
-            stream.later, log.time, self.noted, self.dated = [], stream.last, taken.end(), True
-        return other
-
-    def _extent(self, line_end: int, reach: int) -> int:
+    def _extent(self, line_end: int, message: Message) -> int:
         """Where a record that spans lines ends, or -1 if the buffer ends too soon to tell."""
-        buffer = self.log.buffer
+        buffer, reach = self.log.buffer, message.reach
         farthest = line_end + (limits.BLOCK_BYTES if reach == TO_NEXT_RECORD else reach)
         if reach != TO_NEXT_RECORD and farthest <= len(buffer):
             return farthest
-        if (found := NEXT_RECORD.search(buffer, line_end)) and found.start() < farthest:
+        if (found := (message.until or NEXT_RECORD).search(buffer, line_end)) and found.start() < farthest:
             return found.start()
         if farthest < len(buffer):
             self.log.books.tally.hit("block_bytes")

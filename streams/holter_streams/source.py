@@ -175,6 +175,7 @@ class Source(Struct, omit_defaults=True):
         log = Log(place, stream, label, b"".join((b"\n", held, lines)), anchors)
         scan = Scan(log, self.formats, plain_from=base if plain else None, final=final)
         odd = scan.run()
+        stream.pin()
         if scan.dated:
             self._stamp(stream)
         return None if odd is None else odd - base

@@ -28,6 +28,15 @@ def local(moment: datetime, where: tzinfo, after: float) -> float:
     return second if second >= after - _JITTER_SECONDS else first
 
 
+def hour(stamp: bytes, zone_name: str, after: float) -> tuple[bytes, float]:
+    """When the stamp's hour began, by the offset in force at its minute; and how other stamps that share it begin."""
+    where, moment = zone(zone_name), datetime.fromisoformat(stamp[:16].decode())
+    start = local(moment, where, after) - 60 * moment.minute
+    # Where the clocks change, an hour occurs twice or in part, and only the minute is sure.
+    before, later = (datetime.fromtimestamp(start + seconds, where).utcoffset() for seconds in (-3600, 7200))
+    return stamp[: 13 if before == later else 17], start
+
+
 def in_nearest_year(moment: datetime, where: tzinfo, near: float) -> float:
     """For a stamp that has no year. `moment` must be in a leap year, so that it can be any day."""
     year = datetime.fromtimestamp(near, UTC).year

@@ -14,14 +14,14 @@ from holter_streams.trackers.waits import Waits
 from holter_streams.trackers.worker import Worker
 
 
-class Page(Struct, array_like=True):
+class Page(Struct, array_like=True, gc=False):
     """Figures that only matter while they are the latest. They are kept as logged, and parsed for a snapshot."""
 
     time: float
     text: bytes
 
 
-class Stream(Struct, omit_defaults=True):
+class Stream(Struct, omit_defaults=True, gc=False):
     # Reading.
     format: str | None = None
     held: bytes = b""
@@ -95,6 +95,14 @@ class Stream(Struct, omit_defaults=True):
         for pulse in self.pulses():
             beats.count(measures.HEARTBEATS, pulse.role, by=pulse.beats)
         return [self.tally, beats, *parts, *(self.scaling.tallies() if self.scaling else [])]
+
+    def pin(self) -> None:
+        """A scan has ended: keep no reference to its buffer."""
+        for member in self.beats.members.values() if self.beats else ():
+            if member.match:
+                member.pin()
+        if self.autoscaler:
+            self.autoscaler.pin()
 
     def conclude_probe(self) -> None:
         if self.failed_probe:

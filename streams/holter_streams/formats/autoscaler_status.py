@@ -13,7 +13,9 @@ from holter_core import measures
 from holter_core.snapshot import Sample
 from holter_streams.formats.autoscaler_summaries import SUMMARY_SECONDS, complain, shape_key
 from holter_streams.log import Log, word
+from holter_streams.stream import Page
 from holter_streams.trackers.roster import PendingRow
+from holter_streams.trackers.scaling import Scaling
 
 PAGE = "status"
 
@@ -40,12 +42,17 @@ def handle(log: Log, body: bytes) -> None:
         log.stream.doubled = True
         return
     pulse.beat(log.time, log.line(), *log.position())
+    take(log, scaling, body)
+
+
+def take(log: Log, scaling: Scaling, body: bytes) -> None:
     usage, demands = body.find(b"Usage:"), body.rfind(b"Demands:")
     if not 0 <= usage < demands:
+        scaling.unchanged = False
         if demands >= 0 or b"Node status" not in body:
             log.unknown_wording()
         return  # A block that is cut short does not show that anything has gone.
-    log.keep_page(PAGE, body)
+    log.stream.pages[PAGE] = Page(log.time, body)
     scaling.lists_demand = True
     cached = len(body) < _CACHED_BYTES
     active, pending = (_nodes if cached else _nodes.__wrapped__)(body[body.find(b"Node status") : usage])
@@ -60,6 +67,14 @@ def handle(log: Log, body: bytes) -> None:
         scaling.undated = []
     if scaling.downs.open:
         scaling.downs.all_gone(log.time)
+    complained = any(wait.infeasible_until is not None for wait in scaling.demands.open.values())
+    scaling.unchanged, scaling.listed_at = scaling.roster.steady and not complained, log.time
+
+
+def says_the_same(body: bytes, other: bytes) -> bool:
+    """Whether two blocks differ in nothing but their figures of resources in use."""
+    usage, demands = other.find(b"Usage:"), other.rfind(b"Demands:")
+    return body.startswith(other[:usage]) and body.endswith(other[demands:])
 
 
 def page_samples(body: bytes) -> Iterator[Sample]:

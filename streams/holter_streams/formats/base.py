@@ -12,6 +12,15 @@ Handler = Callable[[Log, bytes], None]
 STAMP = rb"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
 TO_NEXT_RECORD = -1
 
+ODD = (
+    rb'(?:[^\n]*:\d\d:\d\d[,. Z\]+]|\{"|\x1b|==> |\([\w.]++,? ?(?:\+|pid=|ip=|\))'
+    rb"|[^\n ]++(?<=\.(?:err|out|log|txt)))"
+)
+"""Matches every line that may begin a record, be wrapped, or head another file; and few lines that just continue."""
+
+NEXT_RECORD = re.compile(rb"\n(?=[^-\sA-Z])" + ODD)
+"""Within Ray's dumps and status blocks, lines begin with white space, a dash or a capital."""
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -23,8 +32,8 @@ class Message:
     """Give the handler this many more bytes, or all the lines up to the next record."""
     restarts: bool = False
     """It shows that its writer was down, which explains the silence before it."""
-    steady: bool = False
-    """It is a heartbeat, and a member's name follows the opening. Regular ones bypass the handler."""
+    until: re.Pattern[bytes] | None = None
+    """Finds the next record, where some records belong to this one."""
 
 
 @dataclass
@@ -34,10 +43,10 @@ class Messages:
     entries: list[Message] = field(default_factory=list)
 
     def on(
-        self, *openings: bytes, reach: int = 0, restarts: bool = False, steady: bool = False
+        self, *openings: bytes, reach: int = 0, restarts: bool = False, until: re.Pattern[bytes] | None = None
     ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self.entries += [Message(opening, handler, reach, restarts, steady) for opening in openings]
+            self.entries += [Message(opening, handler, reach, restarts, until) for opening in openings]
             return handler
 
         return register
@@ -79,5 +88,8 @@ class Format:
     lines: tuple[Lines, ...]
     """The first has the header that every ordinary record has."""
     parse_time: Callable[[Log, bytes], float | None] = Log.iso_time
+    routine: Callable[[Log, int], tuple[int, int]] | None = None
+    """A fast lane for runs of lines that change little. It returns where the last line that it took ends, and where
+    to scan on."""
     opens_file_only: bool = False
     """Its header also occurs inside other formats' records, so it counts only before any other."""

@@ -7,9 +7,11 @@ from holter_core import measures
 from holter_core.snapshot import Sample
 from holter_streams.formats.base import Messages
 from holter_streams.log import Log, word
+from holter_streams.stream import Page
 
 REACH = 400
 PAGE = "loop "
+DUMP_PAGE = "dump"
 Figures = tuple[float, float, float]
 """Mean and max queueing time, and mean execution time, in seconds."""
 
@@ -25,6 +27,7 @@ _FIGURES = re.compile(
         )
     )
 )
+_IN_DUMP = re.compile(rb": (?:Main service |([a-z_]{1,60}) )?Event stats:")
 _UNITS = {b"s": 1, b"ms": 1e-3, b"us": 1e-6, b"ns": 1e-9}
 _UNSET_SECONDS = 9e9
 """Ray prints the largest int64 of nanoseconds for a figure that was never set."""
@@ -51,9 +54,16 @@ def samples(component: str, loop: str, figures: Figures) -> Iterator[Sample]:
     yield Sample(measures.LOOP_EXECUTION, (component, loop), figures[2])
 
 
-def page_samples(name: str, text: bytes) -> Iterator[Sample]:
-    if figures := parse(text):
-        yield from samples("gcs", name.removeprefix(PAGE).removesuffix("_io_context"), figures)
+def gcs_samples(pages: dict[str, Page]) -> Iterator[Sample]:
+    """The latest figures of each of the GCS's loops, from its last dump or from records that stood apart from it."""
+    latest: dict[str, Figures] = {}
+    for name, page in sorted(pages.items(), key=lambda entry: (entry[1].time, entry[0])):
+        told = [(name.removeprefix(PAGE), page.text)] if name.startswith(PAGE) else []
+        for found in _IN_DUMP.finditer(page.text) if name == DUMP_PAGE else ():
+            told.append((word(found[1] or b"main"), page.text[found.end() : found.end() + REACH]))
+        latest |= {loop.removesuffix("_io_context"): figures for loop, text in told if (figures := parse(text))}
+    for loop, figures in latest.items():
+        yield from samples("gcs", loop, figures)
 
 
 def note_peak(log: Log, component: str, text: bytes) -> None:

@@ -1,10 +1,10 @@
 """FastChat's and LLaVA's controller and worker logs: `2025-03-04 10:00:00 | INFO | controller | message`."""
 
 import re
-from functools import lru_cache
 
 from holter_core import measures
 from holter_core.vocabulary import Role
+from holter_streams.formats import fastchat_routine, fastchat_words
 from holter_streams.formats.base import STAMP, Format, Lines, Messages
 from holter_streams.log import Log, word
 from holter_streams.trackers.beats import Beats
@@ -14,14 +14,8 @@ from holter_streams.trackers.worker import Worker
 CONTROLLER = "controller"
 _USUAL_INTERVALS = (45.0, 30.0, 15.0)
 _MODEL_PATIENCE_SECONDS = 300.0
-_MODELS_A_WORKER = 32
 
 _SUBJECT = re.compile(rb"\w+ \| [^.:]+[.:] +([^\s,]+)")
-_QUOTED = re.compile(rb"'([^']*)'")
-_MODEL_NAMES = re.compile(rb"(?:'model_names': |[Mm]odels?:? )\[([^\]]*)")
-_QUEUE = re.compile(rb"'queue_length': (\d{1,9})")
-_DISPATCH = re.compile(rb"names: \[([^\]]*)\], queue_lens: \[([^\]]*)\]")
-_QUEUES = re.compile(rb"(?<![a-z\d.])\d{1,9}(?:\.\d+)?")
 _LISTENS = re.compile(rb"host='([^']*)', port=(\d+)")
 _WORKER_ADDRESS = re.compile(rb"worker_address='([^']+)'")
 _URL = re.compile(rb"https?://\S+")
@@ -48,21 +42,14 @@ def _subject(text: bytes) -> str:
     return word(found[1]) if found else ""
 
 
-@lru_cache(maxsize=1024)
-def _registration(text: bytes) -> tuple[str, tuple[str, ...], float | None]:
-    listed, queue = _MODEL_NAMES.search(text), _QUEUE.search(text)
-    models = tuple(map(word, _QUOTED.findall(listed[1])[:_MODELS_A_WORKER])) if listed else ()
-    return _subject(text), models, float(queue[1]) if queue else None
-
-
-@MESSAGES.on(rb"controller \| Receive heart beat\. ", steady=True)
+@MESSAGES.on(rb"controller \| Receive heart beat\. (?=\S)")
 def _beat(log: Log, text: bytes) -> None:
     _controller(log).beat(word(text.split()[5]), log.evidence())
 
 
 @MESSAGES.on(rb"controller \| Register done: ")
 def _registered(log: Log, text: bytes) -> None:
-    name, models, queue = _registration(text[:4096])
+    name, models, queue = fastchat_words.registration(text.partition(b": ")[2][: fastchat_words.REGISTRATION_BYTES])
     if member := _controller(log).alive(name, log.time, log.line(), *log.position()):
         member.joined, member.models, member.queue = log.time, models, queue
     if waits := log.stream.waits:
@@ -72,11 +59,9 @@ def _registered(log: Log, text: bytes) -> None:
 
 @MESSAGES.on(rb"controller \| names: ")
 def _dispatched(log: Log, text: bytes) -> None:
-    members = _controller(log).members
-    if found := _DISPATCH.search(text):
-        for name, queue in zip(_QUOTED.findall(found[1]), _QUEUES.findall(found[2]), strict=False):
-            if member := members.get(word(name)):
-                member.queue = float(queue)
+    _controller(log)
+    names, bracket, rest = text.partition(b"| ")[2].partition(b"]")
+    log.keep_page(fastchat_words.QUEUE_PAGE + names.decode("latin-1"), bracket + rest)
 
 
 @MESSAGES.on(rb"controller \| Receive unknown heart beat\. ")
@@ -176,6 +161,9 @@ def _loading(log: Log, text: bytes) -> None:
 def _registering(log: Log, text: bytes) -> None:
     worker = _worker(log)
     worker.reached_at = log.time
+    if worker.own_beats:
+        beats, name = _own_beats(log)
+        beats.alive(name, log.time, log.line(), *log.position())
     if worker.loading_since is not None:
         log.stream.tally.observe(measures.WORKER_LOAD, max(0, log.time - worker.loading_since))
         worker.loading_since = None
@@ -186,7 +174,7 @@ def _sending(log: Log, text: bytes) -> None:
     beats, name = _own_beats(log)
     beats.beat(name, log.evidence())
     if member := beats.members.get(name):
-        member.models = member.models or _registration(text[:4096])[1]
+        member.models = member.models or fastchat_words.models(text)
     _worker(log).reached_at = log.time
 
 
@@ -201,4 +189,5 @@ FORMAT = Format(
     "fastchat",
     STAMP + rb"(?:[,.]\d+)? \| [A-Z]{4,8} \| ",
     (Lines(rb"(\d[^\n]{18})(?: |[,.]\d+ )\| [A-Z]+ \| ", MESSAGES, rb"(?:controller|model_worker|stderr) \| \x1b"),),
+    routine=fastchat_routine.run,
 )

@@ -2,7 +2,14 @@
 
 import re
 
-from holter_streams.formats import autoscaler_status, autoscaler_summaries, autoscaler_v1, autoscaler_v2, ray_words
+from holter_streams.formats import (
+    autoscaler_routine,
+    autoscaler_status,
+    autoscaler_summaries,
+    autoscaler_v1,
+    autoscaler_v2,
+    ray_words,
+)
 from holter_streams.formats.base import STAMP, TO_NEXT_RECORD, Format, Lines, only
 from holter_streams.log import Log
 
@@ -29,7 +36,8 @@ FORMAT = Format(
     rb"(?:" + STAMP + rb"[,.]\d+" + _REST + rb"|" + _STATUS + rb")",
     (
         Lines(_STAMP + _REST, _MESSAGES),
-        Lines(_STATUS + rb"(\d[^\n]{18}[.\d]*+)", only(autoscaler_status.handle, TO_NEXT_RECORD)),
+        Lines(_STATUS + rb"(\d[^\n]{18}[.\d]*+) ?=*+", only(autoscaler_status.handle, TO_NEXT_RECORD)),
         Lines(_STAMP + rb"[ \t]++(?:WARN|ERR|CRIT)", only(_warning)),
     ),
+    routine=autoscaler_routine.run,
 )

@@ -21,9 +21,7 @@ def add_gauges(rows: Rows, sessions: Sessions) -> None:
                 Sample(one.name, one.labels, 0) if ended else one for one in autoscaler_status.page_samples(page.text)
             ]
     if sessions.runs:
-        for name, page in sessions.runs[-1].log.stream.pages.items():
-            if name.startswith(event_stats.PAGE):
-                rows.samples += event_stats.page_samples(name, page.text)
+        rows.samples += event_stats.gcs_samples(sessions.runs[-1].log.stream.pages)
     for component, periods in rows.cluster.books.peaks.items():
         recent = [figures for period, figures in periods.items() if period >= max(periods) - 1]
         mean, most, execution = map(max, zip(*recent, strict=True))

@@ -8,6 +8,7 @@ from holter_core.vocabulary import Kind, Reason, Role, State
 from holter_streams import limits
 from holter_streams.books import Books
 from holter_streams.cluster import Tracked
+from holter_streams.formats import fastchat_words
 from holter_streams.formats.fastchat import local_name
 from holter_streams.merge.rows import Rows, unobserve
 from holter_streams.trackers.beats import Beats
@@ -48,33 +49,45 @@ def was_planned(books: Books, beats: Beats, gap: Gap) -> bool:
 
 
 def add_senders(rows: Rows, tracked: list[Tracked]) -> None:
-    merged: dict[tuple[Role, str], tuple[Member, Sender, Tracked, float]] = {}
+    merged: dict[tuple[Role, str], tuple[Member, float | None, Tracked, float]] = {}
     observers = books_of(tracked)
     newest = max((log.clock for log, _ in observers), default=0)
     for log, beats in observers:
         replaced = replaced_at(log, beats, observers)
         excused = _add_gaps(rows, log, beats, replaced)
+        queues = _queues(log, beats)
         for name, sender in beats.members.items():
             member = _member(rows.cluster.books, beats, name, sender)
             member.missed -= excused[name]
             if replaced is not None and member.state not in (State.LEFT, State.LOST):
                 unobserve(member, Reason.REPLACED, replaced)
-            entry = (member, sender, log, log.clock if replaced is None else newest)
+            entry = (member, queues.get(name), log, log.clock if replaced is None else newest)
             if earlier := merged.get((beats.role, name)):
                 older, entry = sorted((earlier, entry), key=lambda one: one[0].last_seen)
                 _continue(rows, entry[0], older[0])
             merged[beats.role, name] = entry
     models: Counter[str] = Counter()
-    for member, sender, log, clock in merged.values():
+    for member, queue, log, clock in merged.values():
         live = member.state in (State.ALIVE, State.LATE)
         rows.add_member(member, log, clock)
         if not member.departed:
             models.update(dict.fromkeys(member.models, int(live)))
-        if live and sender.queue is not None:
-            rows.samples.append(Sample(measures.QUEUE_LENGTH, (member.id,), sender.queue))
+        if live and queue is not None:
+            rows.samples.append(Sample(measures.QUEUE_LENGTH, (member.id,), queue))
     rows.samples += [
         Sample(measures.MODEL_WORKERS, (model,), models[model]) for model in sorted(models)[: limits.SERIES]
     ]
+
+
+def _queues(log: Tracked, beats: Beats) -> dict[str, float | None]:
+    """Each worker's queue, from its registration or the latest dispatch since."""
+    found = {name: sender.queue for name, sender in beats.members.items()}
+    pages = [entry for entry in log.stream.pages.items() if entry[0].startswith(fastchat_words.QUEUE_PAGE)]
+    for page_name, page in sorted(pages, key=lambda entry: (entry[1].time, entry[0])):
+        for name, length in fastchat_words.queues(page_name, page.text):
+            if name in found and page.time >= beats.members[name].joined:
+                found[name] = length
+    return found
 
 
 def _member(books: Books, beats: Beats, name: str, sender: Sender) -> Member:

@@ -1,16 +1,17 @@
 """A Ray cluster's sessions: the runs of its GCS, when they ended, and when others could not reach them."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from holter_core.snapshot import Evidence
-from holter_core.vocabulary import Reason
+from holter_core.vocabulary import Reason, Role
 from holter_streams.books import Books
 from holter_streams.cluster import Tracked
 from holter_streams.trackers.episodes import QUIET_SECONDS, Episode, joined
 from holter_streams.trackers.gaps import Gap
 from holter_streams.trackers.nodes import Node, Told
-from holter_streams.trackers.pulse import Life, Pulse
+from holter_streams.trackers.pulse import LATE_AFTER, Life, Pulse
 
 _SKEW_SECONDS = 5.0
 _START_UP_SECONDS = 20.0
@@ -92,6 +93,8 @@ class Sessions:
             if crashed and not crashed.life.stop and crashed.life.last <= crash.last + _SKEW_SECONDS:
                 crashed.crash = crashed.crash or crash.evidence[0]
         self._file_complaints(books)
+        self._stops = sorted(run.life.stop.time for run in self.runs if run.life.stop)
+        self._troubled = [run for run in self.runs if run.crash or run.complaints]
 
     def run_at(self, time: float) -> Run | None:
         for run in reversed(self.runs):
@@ -111,15 +114,17 @@ class Sessions:
         starts = [run.life.start for run in self.runs if run.life.opening or run is not self.runs[0]]
         starts += [pulse.lives[0].start for _, pulse in self.autoscalers]
         endings = [Ending(start, Reason.REPLACED) for start in starts if start > max(last, born + _START_UP_SECONDS)]
-        stops = (run.life.stop.time for run in self.runs if run.life.stop)
-        endings += [Ending(stop, Reason.SHUTDOWN) for stop in stops if stop >= max(born, last - _WIND_DOWN_SECONDS)]
+        endings += [
+            Ending(stop, Reason.SHUTDOWN) for stop in self._stops if stop >= max(born, last - _WIND_DOWN_SECONDS)
+        ]
         return min(endings, default=None)
 
     def explains(self, start: float, end: float | None) -> bool:
         """Whether an autoscaler's silence, which made it late at `start`, is down to the GCS."""
-        for run in self.runs:
-            if run.life.stop and start - 30 - _WIND_DOWN_SECONDS <= run.life.stop.time <= start:
-                return True
+        stop = bisect_right(self._stops, start)
+        if stop and self._stops[stop - 1] >= start - LATE_AFTER[Role.RAY_AUTOSCALER] - _WIND_DOWN_SECONDS:
+            return True
+        for run in self._troubled:
             if run.crash and run.crash.time <= start <= (run.replaced_at or start):
                 return True
             for episode in run.complaints:

@@ -19,6 +19,8 @@ from holter_streams.trackers.nodes import ADDRESS
 from holter_streams.trackers.pulse import Pulse
 from holter_streams.trackers.tally import Tally
 
+_WAIT_FOR_AUTHORITY_SECONDS = 60.0
+"""A worker's own log is counted only if no controller's has come by then."""
 _MISSES_TO_TRUST_A_GUESS = 4
 """By then a controller with default settings has dropped the worker, so it was no long interval."""
 
@@ -35,6 +37,8 @@ def settle(cluster: Cluster, now: float, *, finished: bool) -> None:
     counted = senders.books_of(every_copy)
     for log, beats in counted:
         replaced = senders.replaced_at(log, beats, counted)
+        if log.stream.beats is None and not finished and now < cluster.since + _WAIT_FOR_AUTHORITY_SECONDS:
+            continue
         if replaced is None or beats.unsettled:
             settle_gaps(cluster.books, beats, now, deadline)
         for outage in observers.outages(beats, replaced):

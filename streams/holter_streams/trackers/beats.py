@@ -4,7 +4,7 @@ The k-th beat is missed once the clock passes last + k * interval + grace. The f
 the second lost. While others are watched, a miss counts only if the observer logged something after the beat was
 due; when all fall silent together, that is the observer's outage and they are charged nothing.
 
-The caller must `sweep` before it reports any event later than `due`.
+The caller must `sweep` before it reports any event later than `due`, unless some member is on time.
 """
 
 import heapq
@@ -17,11 +17,11 @@ from holter_streams import limits
 from holter_streams.limits import NEVER
 from holter_streams.trackers.gaps import Gap
 from holter_streams.trackers.observer import Observer
-from holter_streams.trackers.sender import Sender
+from holter_streams.trackers.sender import OVERDUE_SECONDS, Sender
 from holter_streams.trackers.tally import Tally
 
 
-class Beats(Struct, omit_defaults=True):
+class Beats(Struct, omit_defaults=True, gc=False):
     role: Role
     origin: str
     observer: Observer
@@ -46,18 +46,6 @@ class Beats(Struct, omit_defaults=True):
     soon: list[tuple[float, str]] = []
     """A heap of the deadlines before `review_at`. Healthy members never enter it."""
 
-    def steady_beat(self, name: str, time: float, line: bytes, file: str, offset: int) -> bool:
-        """Take a beat if it is just the next of a regular series. This is the hot path."""
-        member = self.members.get(name)
-        if member is None or not member.shortest <= time - member.beat_at <= member.longest:
-            return False
-        member.beat_at = time
-        member.beats += 1
-        member.line = line
-        member.file = file
-        member.offset = offset
-        return True
-
     def beat(self, name: str, evidence: Evidence) -> None:
         time = evidence.time
         known = self.members.get(name)
@@ -69,8 +57,6 @@ class Beats(Struct, omit_defaults=True):
             member.note_beat(time, self.usual)
             if member.learned:
                 self.longest_learned = max(self.longest_learned, member.interval)
-            if member.state is not State.ALIVE:
-                member.longest = -1
             self._review_by(member.deadline())
         else:
             self.other_beats += 1
@@ -79,12 +65,8 @@ class Beats(Struct, omit_defaults=True):
         """A sign of life: it ends a gap, but is not a beat."""
         if (member := self.member(name, time)) is None:
             return None
-        member.alive_at, member.line, member.file, member.offset = (
-            time,
-            line[: limits.EVIDENCE_CHARACTERS],
-            file,
-            offset,
-        )
+        member.alive_at = time
+        member.sight(line, file, offset)
         if member.state is not State.ALIVE and self.observer.is_up(time):
             self._end_gap(name, member, time, member.last_line(self.origin))
             self._end_blindness(time)
@@ -109,6 +91,7 @@ class Beats(Struct, omit_defaults=True):
             self.interval, self.grace = interval, grace
             for member in self.members.values():
                 member.interval, member.grace, member.fixed = interval, grace or interval / 2, True
+                member.longest = -1
             self._review_by(0)
 
     def evict(self, name: str, evidence: list[Evidence]) -> None:
@@ -133,7 +116,7 @@ class Beats(Struct, omit_defaults=True):
         """Bytes were lost or the clock stepped: charge nobody for the time before."""
         for member in self.members.values():
             member.beat_at, member.alive_at = min(member.beat_at, time), min(member.alive_at, time)
-            member.excused_at, member.owed, member.recent = time, 0, []
+            member.excused_at, member.owed, member.recent, member.longest = time, 0, [], -1
             member.since, member.joined = min(member.since, time), min(member.joined, time)
             if member.return_by < NEVER:
                 member.return_by = time + 2 * member.interval
@@ -237,7 +220,7 @@ class Beats(Struct, omit_defaults=True):
             return start
         for member in self.members.values():
             if member.state is State.ALIVE:
-                start = max(start, member.due() + min(member.grace, 2))
+                start = max(start, member.due() + min(member.grace, OVERDUE_SECONDS))
                 if start >= now:
                     return None
         return start
@@ -245,7 +228,7 @@ class Beats(Struct, omit_defaults=True):
     def _begin_outage(self, start: float) -> None:
         name, last = max(
             ((name, member) for name, member in self.members.items() if member.watched),
-            key=lambda entry: (entry[1].last_seen, entry[1].offset, entry[0]),
+            key=lambda entry: (entry[1].last_seen, entry[0]),
         )
         self.observer.begin_outage(start, last.interval, self.members[name].last_line(self.origin))
         self._go_blind(start, Reason.OBSERVER_DOWN)
@@ -282,7 +265,7 @@ class Beats(Struct, omit_defaults=True):
     def _gap(self, name: str, member: Sender) -> Gap:
         if member.gap is None:
             joined = member.last_seen if self.role is Role.CUSTOM else member.joined
-            evidence = [member.last_line(self.origin)] if member.line else []
+            evidence = [member.last_line(self.origin)] if member.line or member.match else []
             member.gap = Gap(name, joined, member.interval, evidence, guessed=not (member.fixed or member.learned))
             self.troubled[name] = None
         return member.gap

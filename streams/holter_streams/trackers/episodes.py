@@ -12,7 +12,7 @@ QUIET_SECONDS = 90.0
 """Repeats further apart than this are separate episodes. Ray repeats its summaries every minute."""
 
 
-class Episode(Struct, omit_defaults=True):
+class Episode(Struct, omit_defaults=True, gc=False):
     start: float
     last: float
     evidence: list[Evidence]

@@ -6,7 +6,7 @@ from holter_core.snapshot import Evidence, Incident
 from holter_core.vocabulary import Kind, Reason, Role
 
 
-class Gap(Struct, omit_defaults=True):
+class Gap(Struct, omit_defaults=True, gc=False):
     member: str
     joined: float
     """When the member last joined. A goodbye since then explains the gap."""

@@ -21,7 +21,7 @@ _PHASES = 16
 _FAILURES_QUIET_SECONDS = 300.0
 
 
-class Attempt(Struct, omit_defaults=True, eq=False):
+class Attempt(Struct, omit_defaults=True, eq=False, gc=False):
     """A launch that is still open."""
 
     requested: float
@@ -64,7 +64,7 @@ class Attempt(Struct, omit_defaults=True, eq=False):
         )
 
 
-class Launches(Struct, omit_defaults=True):
+class Launches(Struct, omit_defaults=True, gc=False):
     open: list[Attempt] = []
     done: list[Launch] = []
     failures: dict[str, list[Episode]] = {}

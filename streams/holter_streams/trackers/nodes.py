@@ -41,19 +41,19 @@ class Told(StrEnum):
     """That was called off."""
 
 
-class Fact(Struct, frozen=True, order=True, array_like=True):
+class Fact(Struct, frozen=True, order=True, array_like=True, gc=False):
     evidence: Evidence
     told: Told
     reason: Reason
 
 
-class Miss(Struct, frozen=True, order=True, array_like=True):
+class Miss(Struct, frozen=True, order=True, array_like=True, gc=False):
     evidence: Evidence
     remaining: int
     reason: Reason
 
 
-class Node(Struct, omit_defaults=True):
+class Node(Struct, omit_defaults=True, gc=False):
     first: float
     last: float
     heard: bool = False
@@ -96,7 +96,7 @@ class Node(Struct, omit_defaults=True):
         return max((count for count, _ in self.kills.values()), default=0)
 
 
-class Nodes(Struct, omit_defaults=True):
+class Nodes(Struct, omit_defaults=True, gc=False):
     nodes: dict[str, Node] = {}
     aliases: dict[str, str] = {}
     unsettled: dict[str, float | None] = {}

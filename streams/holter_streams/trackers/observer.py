@@ -11,7 +11,7 @@ _WIND_DOWN_SECONDS = 5.0
 """Requests in flight are still logged for a moment after a stop."""
 
 
-class Observer(Struct, omit_defaults=True):
+class Observer(Struct, omit_defaults=True, gc=False):
     name: str
     first: float
     since: float

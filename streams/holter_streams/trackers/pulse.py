@@ -6,16 +6,17 @@ from holter_core.snapshot import Evidence
 from holter_core.vocabulary import Reason, Role
 from holter_streams import limits
 from holter_streams.trackers.gaps import Gap
+from holter_streams.trackers.sighting import Sighted
 
 NAMES = {Role.RAY_GCS: "gcs", Role.RAY_AUTOSCALER: "autoscaler"}
 _PERIOD = {Role.RAY_GCS: 60.0, Role.RAY_AUTOSCALER: 5.0}
-_LATE_AFTER = {Role.RAY_GCS: 90.0, Role.RAY_AUTOSCALER: 30.0}
+LATE_AFTER = {Role.RAY_GCS: 90.0, Role.RAY_AUTOSCALER: 30.0}
 _LOST_AFTER = 300.0
 _START_UP_SECONDS = 20.0
 _WIND_DOWN_SECONDS = 5.0
 
 
-class Life(Struct, omit_defaults=True):
+class Life(Struct, omit_defaults=True, gc=False):
     """One run of the process."""
 
     start: float
@@ -28,7 +29,7 @@ class Life(Struct, omit_defaults=True):
     """Its clients gave up on it, and that is in the loss counter."""
 
 
-class Pulse(Struct, omit_defaults=True):
+class Pulse(Sighted, omit_defaults=True, gc=False):
     role: Role
     lives: list[Life]
     periodic: bool = False
@@ -39,9 +40,6 @@ class Pulse(Struct, omit_defaults=True):
     beat_at: float = 0
     alive_at: float = 0
     spacing: float = 0
-    line: bytes = b""
-    offset: int = 0
-    file: str = ""
     origin: str = ""
     gap: Gap | None = None
     gaps: list[Gap] = []
@@ -56,12 +54,17 @@ class Pulse(Struct, omit_defaults=True):
     def period(self) -> float | None:
         return _PERIOD[self.role] * self.stretch if self.periodic else None
 
+    @property
+    def untroubled(self) -> bool:
+        return self.periodic and not (self.gap or self.life.stop or self.life.crash)
+
     def alive(self, time: float, line: bytes, file: str, offset: int) -> None:
-        """A sign of life. The line is kept raw, as it becomes evidence only if a gap follows."""
-        if time - self.alive_at > _LATE_AFTER[Role.RAY_AUTOSCALER] or self.gap:
+        """A sign of life."""
+        if time - self.alive_at > LATE_AFTER[Role.RAY_AUTOSCALER] or self.gap:
             self.advance(time)
             self._end_gap(Evidence(time, file, offset, _text(line), self.origin))
-        self.alive_at, self.line, self.file, self.offset = time, line, file, offset
+        self.alive_at = time
+        self.sight(line, file, offset)
         life = self.lives[-1]
         if time > life.last and not (life.stop or life.crash):
             life.last = time
@@ -107,12 +110,12 @@ class Pulse(Struct, omit_defaults=True):
 
     def advance(self, now: float) -> None:
         """The first miss is when it turns late, and the second when it is lost."""
-        late_at = self.alive_at + _LATE_AFTER[self.role] * self.stretch
+        late_at = self.alive_at + LATE_AFTER[self.role] * self.stretch
         if now <= late_at or not self.periodic or self.life.stop or self.life.crash:
             return
         lost_at = self.alive_at + _LOST_AFTER * self.stretch
         if self.gap is None:
-            last = Evidence(self.alive_at, self.file, self.offset, _text(self.line), self.origin)
+            last = self.evidence(self.alive_at, self.origin)
             self.gap = Gap(NAMES[self.role], self.alive_at, lost_at - late_at, [last], late_at=late_at)
             self.gap.misses, self.gap.last_miss = 1, late_at
         if now > lost_at and self.gap.lost_at is None:

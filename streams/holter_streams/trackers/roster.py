@@ -4,7 +4,7 @@ It decides on a number of nodes, a launcher thread takes some, and their type is
 Then each shows up as pending, perhaps with an address, and is ready when the count of active nodes of its type rises.
 """
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -19,7 +19,7 @@ PendingRow = tuple[str | None, str, str]
 _TICK_SECONDS = 4.0
 
 
-class Roster(Struct, omit_defaults=True):
+class Roster(Struct, omit_defaults=True, gc=False):
     active: dict[str, int] | None = None
     pending: tuple[PendingRow, ...] = ()
     removed: int = 0
@@ -93,8 +93,23 @@ class Roster(Struct, omit_defaults=True):
         if self.steady and pending == self.pending and active == self.active:
             return
         unlisted = self._match(launches, pending, time)
-        arrivals = Counter(active)
-        arrivals.subtract(active if self.active is None else self.active)
+        if unlisted:
+            self._account_for(launches, unlisted, active, time, evidence)
+            launches.expire(time)
+        self.active, self.pending, self.removed = active, pending, 0
+        self.steady = all(attempt.listed and attempt.phase != RETRYING for attempt in launches.open)
+
+    def _account_for(
+        self,
+        launches: Launches,
+        unlisted: list[Attempt],
+        active: dict[str, int],
+        time: float,
+        evidence: Callable[[], Evidence],
+    ) -> None:
+        """A launch that is not listed as pending has arrived, has failed, or is yet to show."""
+        before = active if self.active is None else self.active
+        arrivals = defaultdict(int, {kind: count - before.get(kind, 0) for kind, count in active.items()})
         for attempt in sorted(unlisted, key=lambda one: (not one.listed, one.phase == RETRYING)):
             kind = attempt.node_type
             hidden = attempt.listed and self.removed > 0 and kind in active
@@ -111,12 +126,11 @@ class Roster(Struct, omit_defaults=True):
                 and time > attempt.since + RETRY_SECONDS
             ):
                 launches.open.remove(attempt)  # No launcher took it and no listing has it: it was told twice.
-        launches.expire(time)
-        self.active, self.pending, self.removed = active, pending, 0
-        self.steady = not unlisted
 
     def _match(self, launches: Launches, pending: tuple[PendingRow, ...], time: float) -> list[Attempt]:
         """Give each row its launch, and return the launches that have no row."""
+        if not pending:
+            return list(launches.open)
         before = {address for address, _, _ in self.pending}
         addressed = {attempt.address: attempt for attempt in launches.open if attempt.address}
         nameless: dict[str | None, deque[Attempt]] = {}

@@ -11,7 +11,7 @@ from holter_streams.trackers.tally import Tally
 _ONE_DECISION_SECONDS = 2.0
 
 
-class Removal(Struct, eq=False):
+class Removal(Struct, eq=False, gc=False):
     start: float
     reason: Reason
     gone: dict[str, bool]
@@ -21,7 +21,7 @@ class Removal(Struct, eq=False):
         return ScaleDown(len(self.gone), self.reason, self.start, end and max(end, self.start), lag)
 
 
-class ScaleDowns(Struct, omit_defaults=True):
+class ScaleDowns(Struct, omit_defaults=True, gc=False):
     open: list[Removal] = []
     done: list[ScaleDown] = []
     tally: Tally = field(default_factory=Tally)

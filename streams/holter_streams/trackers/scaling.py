@@ -10,7 +10,7 @@ from holter_streams.trackers.tally import Tally
 from holter_streams.trackers.waits import Waits
 
 
-class Scaling(Struct, omit_defaults=True):
+class Scaling(Struct, omit_defaults=True, gc=False):
     authority: bool = False
     """This is the autoscaler's own log. A log that only repeats its summaries stands in when that is absent."""
     lists_demand: bool = False
@@ -25,6 +25,9 @@ class Scaling(Struct, omit_defaults=True):
     complains_each_tick: bool = False
     size: float = 0
     iterated_at: float = 0
+    unchanged: bool = False
+    """Nothing has happened since the last listing, and one just like it would change nothing."""
+    listed_at: float = 0
     failure: Reason = Reason.PROVIDER_ERROR
     """The cause that the provider last gave."""
 
@@ -39,6 +42,7 @@ class Scaling(Struct, omit_defaults=True):
         self.downs.expire(now)
 
     def shift(self, seconds: float) -> None:
+        self.unchanged = False
         self.demands.shift(seconds)
         self.launches.shift(seconds)
         self.downs.shift(seconds)

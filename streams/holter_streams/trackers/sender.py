@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from holter_core.snapshot import Evidence
 from holter_core.vocabulary import Reason, State
-from holter_streams.limits import EVIDENCE_CHARACTERS, NEVER
+from holter_streams.limits import NEVER
 from holter_streams.trackers import interval as intervals
 from holter_streams.trackers.gaps import Gap
+from holter_streams.trackers.sighting import Sighted
 
-_CALM_GAPS = 3
+OVERDUE_SECONDS = 2.0
 
 
-class Sender(Struct, omit_defaults=True):
+class Sender(Sighted, omit_defaults=True, gc=False):
     first: float
     joined: float
     since: float
@@ -39,10 +38,6 @@ class Sender(Struct, omit_defaults=True):
     longest: float = -1
     """A beat that follows the last by a time in this range changes nothing else, and takes the fast path."""
     recent: list[float] = []
-    line: bytes = b""
-    offset: int = 0
-    file: str = ""
-    """Its last sign of life, kept raw: it becomes evidence only if a gap follows."""
     models: tuple[str, ...] = ()
     queue: float | None = None
 
@@ -66,27 +61,24 @@ class Sender(Struct, omit_defaults=True):
         return self.due() + self.grace
 
     def last_line(self, origin: str) -> Evidence:
-        text = self.line.decode(errors="replace").strip()[:EVIDENCE_CHARACTERS]
-        return Evidence(self.last_seen, self.file, self.offset, text, origin)
+        return self.evidence(self.last_seen, origin)
 
     def note_beat(self, time: float, usual: Sequence[float]) -> None:
-        """Learn from a beat, and open the fast path once beats are regular."""
+        """Learn from a beat that is not simply on time."""
         previous, self.beat_at = self.beat_at, time
         self.beats += 1
-        if self.fixed:
-            self.shortest, self.longest = 0, NEVER
-            return
-        if not self.recent and previous:
-            self.recent.append(previous)
-        self.recent.append(time)
-        del self.recent[: -intervals.HISTORY]
-        slack = intervals.tolerance(self.interval)
-        tail = self.recent[-_CALM_GAPS - 1 :]
-        on_time = [abs(tail[at] - tail[at - 1] - self.interval) <= slack for at in range(1, len(tail))]
-        if self.learned and len(on_time) == _CALM_GAPS and all(on_time):
-            self.recent = []
-            self.shortest, self.longest = self.interval - slack, self.interval + slack
-            return
-        self.longest = -1
-        if found := intervals.learn(self.recent, usual, self.interval if self.learned else None):
-            self.interval, self.grace, self.learned = found, found / 2, True
+        if not self.fixed and not (self.learned and abs(time - previous - self.interval) <= self._slack()):
+            if self.recent[-1:] != [previous]:
+                self.recent = [previous] if previous else []
+            self.recent = [*self.recent[1 - intervals.HISTORY :], time]
+            if found := intervals.learn(self.recent, usual, self.interval if self.learned else None):
+                self.interval, self.grace, self.learned = found, found / 2, True
+        if self.state is State.ALIVE and (self.fixed or self.learned):
+            self.shortest, self.longest = (
+                0 if self.fixed else self.interval - self._slack(),
+                self.interval + self._slack(),
+            )
+
+    def _slack(self) -> float:
+        """How late a beat may be and still be on time."""
+        return min(intervals.tolerance(self.interval), self.grace, OVERDUE_SECONDS)

@@ -13,7 +13,7 @@ _SEPARATOR = "\x1f"
 _BUCKETS = {name: measure.buckets for name, measure in measures.MEASURES.items()}
 
 
-class Tally(Struct, omit_defaults=True):
+class Tally(Struct, omit_defaults=True, gc=False):
     """Each series is a list that only grows: one count, or a histogram's buckets and then its sum."""
 
     series: dict[str, list[float]] = {}
@@ -26,6 +26,13 @@ class Tally(Struct, omit_defaults=True):
         cells = self._cells(name, labels, len(buckets) + 2)
         cells[bisect_left(buckets, value)] += 1
         cells[-1] += value
+
+    def observe_all(self, name: str, values: Iterable[float]) -> None:
+        buckets = _BUCKETS[name]
+        cells = self._cells(name, (), len(buckets) + 2)
+        for value in values:
+            cells[bisect_left(buckets, value)] += 1
+            cells[-1] += value
 
     def foresee(self, name: str, *labels: str) -> None:
         """Start a histogram at zero."""

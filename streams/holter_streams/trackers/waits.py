@@ -14,7 +14,7 @@ from holter_streams.trackers.tally import Tally
 WaitKind = Literal["resources", "actor", "placement_group", "model", "custom"]
 
 
-class Wait(Struct, omit_defaults=True):
+class Wait(Struct, omit_defaults=True, gc=False):
     shape: str
     kind: WaitKind
     start: float
@@ -34,7 +34,7 @@ class Wait(Struct, omit_defaults=True):
         return Demand(self.shape, self.start, end, lag, outcome, self.kind)
 
 
-class Waits(Struct, omit_defaults=True):
+class Waits(Struct, omit_defaults=True, gc=False):
     open: dict[str, Wait] = {}
     done: list[Demand] = []
     next_expiry: float = NEVER

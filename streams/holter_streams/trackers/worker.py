@@ -10,7 +10,7 @@ _RETRY_SECONDS = 30.0
 """A worker that cannot reach its controller says so every 5 or 10 s."""
 
 
-class Worker(Struct, omit_defaults=True):
+class Worker(Struct, omit_defaults=True, gc=False):
     address: str | None = None
     named: bool = False
     """The address is the one that it registers under, not just the one that it listens on."""

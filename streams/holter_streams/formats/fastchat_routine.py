@@ -1,0 +1,77 @@
+"""The fast lane for a controller's log: beats that come on time, refreshes of healthy workers, and dispatches.
+
+Such lines are nearly all of the log. They need no sweep for deadlines: while any member is on time the controller
+is not stalled, and others' misses are dated by their deadlines whenever they are charged. The lane must leave the
+state as the ordinary handlers would, and stops at the first line that is anything else.
+"""
+
+import re
+
+from holter_core.vocabulary import State
+from holter_streams.formats.fastchat_words import QUEUE_PAGE, REGISTRATION_BYTES, registration
+from holter_streams.log import Log
+from holter_streams.stream import Page
+
+_INFO = rb"(?s:.{19}) \| INFO \| "
+_LINES = re.compile(
+    rb"\n(?:((?s:.{19})) \| INFO \| controller \| "
+    rb"(?:Receive heart beat\. ([!-~]++)(?=\n)|(names: [^\n\]]*+|Register done: )([^\n]*+))"
+    rb"|(?!" + _INFO + rb"(?:stdout \||controller \| Register a new worker))(?=[^\n]))"
+)
+_SECONDS = {b"%02d" % second: float(second) for second in range(60)}
+
+
+def run(log: Log, position: int) -> tuple[int, int]:
+    """Take routine lines from `position` on. Return the end of the last one taken, and where to scan on."""
+    stream, beats = log.stream, log.stream.beats
+    if (
+        beats is None
+        or position + 1 < log.plain_from
+        or beats.observer.outage
+        or stream.holed
+        or (stream.waits and stream.waits.open)
+    ):
+        return position, position
+    members, pages, file, base = beats.members, stream.pages, log.file, log.base
+    last = time = stream.last
+    parsed, minute, minute_time = b"", b"\n", 0.0
+    taken = on_time = None
+    found: re.Match[bytes] | None
+    for found in _LINES.finditer(log.buffer, position):
+        stamp, name, opening, rest = found.groups()
+        if stamp != parsed:
+            if stamp is None:
+                break
+            if not stamp.startswith(minute):
+                stream.last = last
+                minute, minute_time = stamp[:17], log.iso_time(stamp[:17] + b"00") or 0
+            parsed, time = stamp, minute_time + _SECONDS.get(stamp[17:], -minute_time)
+            if time < last:
+                break
+        if name:
+            member = members.get(name.decode())
+            if member is None or not member.shortest <= time - member.beat_at <= member.longest:
+                break
+            member.beat_at = time
+            member.beats += 1
+        elif on_time is None or time > on_time.beat_at + on_time.longest:
+            break
+        elif opening == b"Register done: ":
+            worker, models, queue = registration(rest[:REGISTRATION_BYTES])
+            member = members.get(worker)
+            if member is None or member.state is not State.ALIVE or time > member.beat_at + member.longest:
+                break
+            member.alive_at = member.joined = time
+            member.models, member.queue = models, queue
+        elif (page := QUEUE_PAGE + opening.decode("latin-1")) in pages:
+            pages[page] = Page(time, rest)
+            taken, last = found, time
+            continue
+        else:
+            break
+        member.match, member.file, member.offset = found, file, base
+        taken, last, on_time = found, time, member
+    else:
+        found = None
+    stream.last = last
+    return taken.end() if taken else position, found.start() if found else len(log.buffer)

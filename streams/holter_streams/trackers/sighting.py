@@ -1,0 +1,28 @@
+"""The last line that showed something to be alive. It becomes evidence only if a silence follows."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from holter_core.snapshot import Evidence
+from holter_streams.limits import EVIDENCE_CHARACTERS
+
+
+class Sighted(Struct, kw_only=True, omit_defaults=True, gc=False):
+    line: bytes = b""
+    file: str = ""
+    offset: int = 0
+    match: Any = None
+    """During a scan, a match for a later line, with the newline before it; `offset` is then its buffer's.
+    Nearly every line is soon outdated, so only those still here when the scan ends are cut out."""
+
+    def sight(self, line: bytes, file: str, offset: int) -> None:
+        self.line, self.file, self.offset, self.match = line[:EVIDENCE_CHARACTERS], file, offset, None
+
+    def pin(self) -> None:
+        if match := self.match:
+            self.sight(match[0][1:], self.file, self.offset + match.start() + 1)
+
+    def evidence(self, time: float, origin: str) -> Evidence:
+        self.pin()
+        return Evidence(time, self.file, self.offset, self.line.decode(errors="replace").strip(), origin)
