@@ -198,7 +198,9 @@ class Storm(ExitStack):
     def _remove_worker(self):
         if victim := self._victim(self._workers):
             self._workers.remove(victim)
-            victim.stop()
+            # One that has only just started has no handler yet.
+            assert victim.stop() in (0, -signal.SIGTERM), victim.output
+            assert "Traceback" not in victim.output, victim.output
         return victim
 
     def _kill_broker(self):

@@ -70,13 +70,16 @@ def test_a_record_that_breaks_the_engine_is_passed(monkeypatch):
 
 
 def test_work_rests_in_proportion_to_its_cost(monkeypatch):
-    monkeypatch.setattr(pace.time, "thread_time", iter([0, 0.05, 1, 1.05]).__next__)
-    publishing = pace.Pace(share=0.1, shortest=0.2)
+    monkeypatch.setattr(pace.time, "thread_time", iter([0, 0.05, 1, 1.05, 2, 4]).__next__)
+    publishing = pace.Pace(share=0.1, shortest=0.2, longest=3)
     for _ in range(2):
         with publishing.charged():
             pass
     assert publishing.rest() == pytest.approx(0.9)
     assert publishing.rest() == 0.2
+    with publishing.charged():
+        pass
+    assert publishing.rest() == 3
 
 
 @pytest.mark.parametrize("symptom", [lambda dog: dog.ticked(3), Watchdog.outside_group, Watchdog.cannot_write])

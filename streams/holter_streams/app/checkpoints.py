@@ -31,7 +31,7 @@ class Saver:
         self._outbox = outbox
         self._pace = pace
         self._idle_due = 0.0
-        self._refused = False
+        self._complained = False
 
     async def save(self) -> None:
         """A checkpoint that cannot be stored costs only replay, so the worker carries on without it."""
@@ -39,31 +39,35 @@ class Saver:
         received, unsaved = partition.progress.received, partition.unsaved
         if not unsaved and (received == partition.checkpointed or time.monotonic() < self._idle_due):
             return
-        with self._pace.charged():
-            sealed = partition.seal()
+        try:
+            with self._pace.charged():
+                sealed = partition.seal()
+        except Exception as error:  # Raising would stop every other partition too, again after each restart.
+            self._complain(f"making it failed, which is a bug in Holter: {error!r}")
+            return
         try:
             await self._outbox.send(self._topic, partition.number, [(KEY, sealed)])
         except MessageSizeTooLargeError:
-            self._refuse(len(sealed))
+            self._complain(
+                f"its {len(sealed)} bytes exceed the max.message.bytes of {self._topic}. Raise that, up to "
+                f"{MAX_STATE_BYTES}, or move to a new --topic-prefix with more --partitions"
+            )
         except topics.TROUBLE:
             pass
         else:
             partition.checkpointed = received
             partition.unsaved -= unsaved
             self._idle_due = time.monotonic() + _IDLE_SECONDS
-            self._refused = False
+            self._complained = False
 
-    def _refuse(self, size: int) -> None:
-        if not self._refused:
-            self._refused = True
+    def _complain(self, why: str) -> None:
+        if not self._complained:
+            self._complained = True
             log.error(
-                "Partition %d's checkpoint of %d bytes exceeds the max.message.bytes of %s. Figures stay right, but a "
-                "restart must replay from the last one stored. Raise that setting, up to %d, or move to a new "
-                "--topic-prefix with more --partitions.",
+                "Cannot store the checkpoint of partition %d: %s. Its figures stay right, but a restart must replay "
+                "from the last one stored.",
                 self._partition.number,
-                size,
-                self._topic,
-                MAX_STATE_BYTES,
+                why,
             )
 
 

@@ -17,6 +17,7 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
+from mode.threads import WorkerThread
 
 from holter_core import topics
 from holter_core.kafka import Kafka
@@ -44,9 +45,16 @@ class Transport(driver.Transport):
         super().__init__(app.conf.broker, app)
         self.kafka = kafka
         self.offsets = offsets
+        self._consumer: _Consumer | None = None
 
     def create_consumer(self, callback: Any, **traits: Any) -> "_Consumer":
-        return _Consumer(self, callback=callback, loop=self.loop, **traits)
+        self._consumer = _Consumer(self, callback=callback, loop=self.loop, **traits)
+        return self._consumer
+
+    async def leave_group(self) -> None:
+        """All of stopping that matters. Faust's own `stop` blocks the loop on a thread that sometimes never ends."""
+        if self._consumer and (client := (thread := self._consumer._thread)._consumer):
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(client.stop(), thread.thread_loop))
 
 
 class _Consumer(driver.Consumer):
@@ -110,7 +118,16 @@ class _Consumer(driver.Consumer):
         )
 
 
+class _Daemon(WorkerThread):
+    """Does not hold up the end of the process."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
+    Worker = _Daemon
     transport: Transport
     _assignment: Any = None
     _positions: dict[TP, int]
@@ -140,11 +157,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
             except topics.TROUBLE:
                 await topics.close(self._consumer)
                 await asyncio.sleep(1)
-
-    async def on_thread_stop(self) -> None:
-        # With the broker away, aiokafka lets the cancellation of its own fetch escape, and the thread would hang.
-        with suppress(asyncio.CancelledError):
-            await super().on_thread_stop()
 
     async def fetch(self, offsets: dict[TP, int], timeout: float) -> dict[TP, Batch]:
         """Runs in the consumer's thread, where no rebalance can come between two statements."""

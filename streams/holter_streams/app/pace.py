@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 
 class Pace:
-    def __init__(self, share: float, shortest: float) -> None:
+    def __init__(self, share: float, shortest: float, longest: float) -> None:
         self._share = share
         self._shortest = shortest
+        self._longest = longest
         self._spent = 0.0
 
     @contextmanager
@@ -23,4 +24,4 @@ class Pace:
     def rest(self) -> float:
         """Seconds to wait, for what was charged since the last rest."""
         spent, self._spent = self._spent, 0.0
-        return max(self._shortest, spent / self._share - spent)
+        return min(max(self._shortest, spent / self._share - spent), self._longest)

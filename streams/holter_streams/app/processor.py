@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterable
-from typing import Any
+from typing import Any, cast
 
 import faust
 from faust.app import base
@@ -15,7 +15,7 @@ from holter_streams.app.consumer import SESSION_SECONDS, Batch, Transport
 from holter_streams.app.watchdog import StalledError
 from holter_streams.app.worker import Worker
 
-_STOP_SECONDS = 5
+_STOP_SECONDS = 4
 
 
 class _App(faust.App):
@@ -75,7 +75,7 @@ class Processor:
         """Until cancelled. Raises HolterError for what the user must put right, and StalledError."""
         kafka = self._kafka
         # Whatever stops Faust is reported from here. Its subclasses log under the names of their own modules.
-        for chatty in ("faust", "mode", _App.__module__, Transport.__module__):
+        for chatty in ("faust", "mode", "asyncio", _App.__module__, Transport.__module__):
             logging.getLogger(chatty).setLevel(logging.CRITICAL)
         partitions = await topics.prepare(kafka, kafka.logs, kafka.checkpoints, kafka.snapshots)
         self._worker = worker = Worker(kafka, partitions, self._window, self._cluster_expiry)
@@ -88,7 +88,7 @@ class Processor:
             working.cancel()
             streaming.cancel()
             # Either may hang while the broker is away, and neither is needed for a right count.
-            for step in (worker.hand_over, app.stop):
+            for step in (worker.hand_over, cast(Transport, app.transport).leave_group):
                 await asyncio.wait([asyncio.ensure_future(step())], timeout=_STOP_SECONDS)
 
 

@@ -41,8 +41,9 @@ class Worker:
         self._cluster_expiry = cluster_expiry
         self._outbox = Outbox(kafka)
         self._watchdog = Watchdog()
-        self._publishing = Pace(share=0.10, shortest=0.15)
-        self._saving = Pace(share=0.02, shortest=CHECKPOINT_SECONDS)
+        # Beyond the longest rest the share is exceeded, since an exporter would soon take the logs for stopped.
+        self._publishing = Pace(share=0.10, shortest=0.15, longest=3)
+        self._saving = Pace(share=0.02, shortest=CHECKPOINT_SECONDS, longest=60)
         self._assigned: set[int] | None = None
         """None while outside the group."""
         self._generation = 0
