@@ -66,6 +66,10 @@ class Broker:
         self.kill()
 
     def start(self):
+        try:
+            socket.create_server(("127.0.0.1", self.ports["PLAINTEXT"])).close()
+        except OSError as error:
+            raise BrokerError(f"{self.address} is in use or not allowed: choose another port") from error
         self.folder.mkdir(parents=True, exist_ok=True)
         log = self.folder / "broker.log"
         log.write_text("")
@@ -73,9 +77,6 @@ class Broker:
         deadline = time.monotonic() + _START_SECONDS
         while "Kafka Server started" not in (text := log.read_text(errors="replace")):
             if not self.running() or time.monotonic() > deadline:
-                text = log.read_text(errors="replace")
-                if "Address already in use" in text:
-                    raise BrokerError(f"{self.address} is in use: choose another port")
                 raise BrokerError(f"Kafka did not start:\n{text[-3000:]}")
             time.sleep(0.1)
 
