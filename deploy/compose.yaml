@@ -43,7 +43,7 @@ services:
   demo:
     <<: *holter
     build: ..
-    command: [demo, --write-to, /var/log/holter-demo]
+    command: demo --write-to /var/log/holter-demo
     volumes: ["logs:/var/log/holter-demo"]
 
   ship-ray:
@@ -58,11 +58,11 @@ services:
 
   processor:
     <<: *holter
-    command: [process]
+    command: process
 
   exporter:
     <<: *holter
-    command: [export, "--listen=0.0.0.0:24750"]
+    command: export --listen=0.0.0.0:24750
     ports: ["127.0.0.1:24750:24750"]
 
   pager:
