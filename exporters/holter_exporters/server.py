@@ -6,11 +6,13 @@ import contextlib
 import errno
 import gzip
 import hmac
+import logging
 import ssl
 from collections.abc import AsyncIterator, Callable
 
 import orjson
 from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
 from holter_core import settings
@@ -25,6 +27,10 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "R
 _IDLE_SECONDS = 150
 _NOT_READY = "not ready: still catching up\n"
 
+_log = logging.getLogger(__name__)
+# A malformed request is answered with 400, and not logged: the error quotes its headers, which may hold the token.
+_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
 
 @contextlib.asynccontextmanager
 async def serving(board: Board, server: settings.Server) -> AsyncIterator[str]:
@@ -32,7 +38,9 @@ async def serving(board: Board, server: settings.Server) -> AsyncIterator[str]:
     context = _tls(server)
     application = web.Application(middlewares=[_requiring(server.token)] if server.token else [])
     application.add_routes(_Routes(board).table())
-    runner = web.AppRunner(application, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=1)
+    runner = web.AppRunner(
+        application, logger=_log, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=1
+    )
     await runner.setup()
     try:
         await _listen(runner, server, context)

@@ -30,6 +30,8 @@ def render(snapshot: Snapshot, zone: str = "UTC", period: Period = ALWAYS, *, co
 
 
 class _Report:
+    """Lines are added only by `_say` and `section`, which keep log text from reaching the terminal raw."""
+
     def __init__(self, snapshot: Snapshot, zone: str, colour: bool) -> None:
         self.lines: list[str] = []
         self._snapshot = snapshot
@@ -40,7 +42,6 @@ class _Report:
         self._several_origins = len({source.origin for source in snapshot.sources}) > 1
 
     def _say(self, line: str, *, bold: bool = False, fg: str | None = None) -> None:
-        """Every line passes through here, so that no log text reaches the terminal raw."""
         line = inert(line)
         self.lines.append(click.style(line, fg=fg, bold=bold) if self._colour and bold else line)
 
@@ -51,8 +52,7 @@ class _Report:
         if lines:
             self._say("")
             self._say(title, bold=True)
-            for line in lines:
-                self._say(line)
+            self.lines += map(inert, lines)
 
     def verdict(self, narrowed: bool) -> None:
         snapshot, verdict = self._snapshot, judge(self._snapshot)

@@ -61,8 +61,8 @@ def judge(snapshot: Snapshot) -> Verdict:
         return Verdict("unknown", "Nothing in these logs tells of liveness or scaling.", [])
     level = findings[0].level
     briefs = [finding.brief for finding in findings if finding.level == level]
-    if level == "unknown" and any(member.state is State.ALIVE for member in snapshot.members):
-        briefs.insert(0, "nothing is known to be wrong")
+    if level == "unknown":
+        briefs += [finding.brief for finding in findings if finding.level == "past"]
     headline = {"ok": "no incidents", "past": f"no open incidents. Earlier: {listed(briefs)}"}.get(level)
     # Advice on what is over would only distract from what is not.
     shown = [one if one.level == level else one._replace(advice=None) for one in findings[:_MOST_FINDINGS]]
@@ -137,7 +137,8 @@ def _waits(snapshot: Snapshot) -> Iterator[Finding]:
     if infeasible := [one for one in unmet if one.outcome == "infeasible"]:
         still = [one for one in infeasible if one.end is None]
         worst, brief = (still or infeasible)[0], count(len(still or infeasible), "infeasible demand")
-        text = f"No node type {'fits' if still else 'fitted'} {demand_words(worst)}, for {span(worst.lag)}."
+        text = f"No node type {'fits' if still else 'fitted'} {demand_words(worst)}"
+        text += f", for {span(worst.lag)}." if worst.lag else "."
         hint = "Compare the shape with the node types and their max_workers in the cluster's config."
         yield Finding("trouble" if still else "past", brief, text, worst.start, hint if still else None)
     waiting = [one for one in unmet if one.outcome == "open"]
@@ -155,7 +156,10 @@ def _waits(snapshot: Snapshot) -> Iterator[Finding]:
         brief = f"{count(len(pending), 'launch')} {'held up' if stuck else 'pending'}"
         text = f"{brief}{', the oldest' if len(pending) > 1 else ''} for {span(oldest.lag)}"
         text += f" ({oldest.node_type})" if oldest.node_type else ""
-        yield Finding("trouble" if stuck else "ok", brief, sentence(text), oldest.requested)
+        if failures := sum(launch.failed_attempts for launch in pending):
+            text += f", after {count(failures, 'failed attempt')}"
+        hint = "The autoscaler's log tells what each launch last did, and has the provider's errors."
+        yield Finding("trouble" if stuck else "ok", brief, sentence(text), oldest.requested, hint if stuck else None)
     if abandoned := [one for one in unmet if one.outcome == "abandoned"]:
         brief, worst = f"{count(len(abandoned), 'demand')} never met", abandoned[0]
         yield Finding("past", brief, f"{brief}: {demand_words(worst)} waited {span(worst.lag)}.", worst.start)

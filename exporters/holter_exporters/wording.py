@@ -151,7 +151,7 @@ class Names:
             verb = (
                 f"was {incident.kind} for {lasted}" if incident.kind in SPELLS else f"{verb}, repeatedly over {lasted}"
             )
-        repeats_the_verb = incident.reason is not None and incident.reason.value == incident.kind.value
+        repeats_the_verb = str(incident.reason) == incident.kind
         return f"{self.subject(incident)} {verb}{'' if repeats_the_verb else because(incident.reason)}"
 
     def story(self, incident: Incident) -> str:

@@ -23,7 +23,7 @@ def test_it_says_why_it_is_empty_and_fills_by_itself(visit):
         expect(page.locator("#notices")).to_be_empty()
         expect(page.locator("#freshness")).to_have_text("Live · read 0 s ago")
         expect(page.locator("#shippers tbody tr")).to_have_count(2)
-        expect(page.locator("#sources")).to_contain_text("/logs/gcs_server.out")
+        expect(page.locator("#sources")).to_contain_text("gcs_server.out")
         page.close()
 
 

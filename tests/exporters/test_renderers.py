@@ -1,5 +1,6 @@
 import random
 from itertools import pairwise
+from pathlib import Path
 
 import orjson
 import pytest
@@ -46,6 +47,20 @@ def test_every_row_of_the_json_has_every_key():
         assert set(keys.split()) <= set(found)
     lost = report["clusters"][0]["incidents"][4]
     assert (lost["start"], lost["end"]) == ("2026-03-04T14:05:15.000Z", None)
+
+
+def holds(now, before):
+    """Keys may be added, and explanations reworded."""
+    if isinstance(before, dict):
+        return all(holds(now[key], value) for key, value in before.items() if key != "explanations")
+    if isinstance(before, list):
+        return all(holds(*pair) for pair in zip(now, before, strict=True))
+    return now == before
+
+
+def test_a_script_written_for_the_first_report_still_works():
+    first = orjson.loads((Path(__file__).parents[1] / "data" / "formats" / "report-v1.json").read_bytes())
+    assert holds(orjson.loads(document.render([eventful()])), first)
 
 
 def test_the_json_does_not_depend_on_how_the_logs_were_read():

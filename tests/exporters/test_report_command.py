@@ -20,6 +20,7 @@ pytestmark = pytest.mark.integration
 DATA = Path(__file__).parents[1] / "data"
 FAULTY = DATA / "recorded" / "ray-2.61.0-faults-a" / "logs"
 HEALTHY = DATA / "recorded" / "ray-2.61.0-healthy" / "logs"
+SCALING = DATA / "recorded" / "ray-2.61.0-scale-a-v1" / "logs"
 CONTROLLER = DATA / "recorded" / "fastchat-kill-one" / "logs" / "controller.log"
 
 
@@ -174,15 +175,38 @@ def test_progress_shows_on_a_terminal_once_the_work_is_long(monkeypatch):
     assert b"25%" not in shown
 
 
-def test_a_backfilled_prometheus_shows_the_loss_at_its_time(losses, tmp_path):
-    history = tmp_path / "history.om"
-    assert report(FAULTY, "--cluster", "past", "--step", "2", "--output", history).returncode == 0
-    backfill = [need("promtool", "prometheus"), "tsdb", "create-blocks-from", "openmetrics", history, tmp_path / "data"]
-    subprocess.run(backfill, check=True, capture_output=True)
+def test_history_too_long_for_its_step_can_be_cut_to_a_period():
+    beat = "{} 14:{:02}:00 | INFO | controller | Receive heart beat. http://w:1\n"
+    log = "".join(beat.format(day, minute) for day in ("2026-02-20", "2026-03-04") for minute in range(10)).encode()
+    assert report("-", "--format", "openmetrics", input=log).returncode == 2
+    done = report("-", "--format", "openmetrics", "--since", "14:05", "--until", "14:06", "--step", "30", input=log)
+    series = 'holter_heartbeats_total{holter_cluster="default",role="fastchat_worker"}'
+    beats = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith(series)]
+    assert beats == [["16.0", "1772633100.000"], ["16.0", "1772633130.000"], ["17.0", "1772633160.000"]]
 
+
+def backfilled(logs, folder):
+    history = folder / "history.om"
+    assert report(logs, "--cluster", "past", "--step", "2", "--output", history).returncode == 0
+    backfill = [need("promtool", "prometheus"), "tsdb", "create-blocks-from", "openmetrics", history, folder / "data"]
+    subprocess.run(backfill, check=True, capture_output=True)
+    return Prometheus(folder, flags=["--storage.tsdb.retention.time=100y"])
+
+
+def test_a_backfilled_prometheus_shows_a_scale_up_as_it_went(tmp_path):
+    slowest = max(cluster_of(SCALING)["launches"], key=lambda launch: launch["lag_seconds"])
+    ready, lag = datetime.fromisoformat(slowest["ready"]).timestamp(), slowest["lag_seconds"]
+    launched = f'holter_launch_duration_seconds_sum{{node_type="{slowest["node_type"]}"}}'
+    with backfilled(SCALING, tmp_path) as prometheus:
+        assert prometheus.query("holter_scaling_lag_seconds", time=ready - 10)[0][1] == pytest.approx(lag - 10, abs=3)
+        assert prometheus.query(f"{launched} > 0", time=ready - 1) == []
+        assert prometheus.query(launched, time=ready + 10)[0][1] == pytest.approx(lag, abs=0.01)
+
+
+def test_a_backfilled_prometheus_shows_the_loss_at_its_time(losses, tmp_path):
     member, at = losses[0]["member"], datetime.fromisoformat(losses[0]["start"]).timestamp()
     lost = f'holter_member_state{{holter_cluster="past",member="{member}",state="lost"}}'
-    with Prometheus(tmp_path, flags=["--storage.tsdb.retention.time=100y"]) as prometheus:
+    with backfilled(FAULTY, tmp_path) as prometheus:
 
         def value(query, seconds_after):
             ((_, found),) = prometheus.query(query, time=at + seconds_after)

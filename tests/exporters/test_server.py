@@ -112,6 +112,12 @@ def test_a_token_guards_everything_but_the_probes():
                 assert b"prod" not in refused.body
 
 
+def test_a_mangled_token_is_not_logged(caplog):
+    with hosted(board_of(), token="s3cret") as url:
+        assert fetch(url, "/metrics", Authorization="Bearer s3cret\x1a").status == 400
+    assert caplog.text == ""
+
+
 @pytest.mark.integration
 def test_idle_connections_block_no_scrape_over_tls(certificate):
     trusting = ssl.create_default_context(cafile=certificate["tls_cert"])

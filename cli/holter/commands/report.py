@@ -150,16 +150,15 @@ def _history(chunks: list[bytes], whole: Snapshot, period: Period, step: float, 
     from holter_streams.history import replay
 
     start, end = max(whole.start or 0, period.since), min(whole.clock or 0, period.until)
-    openmetrics.refuse_too_many_steps(end - (whole.start or 0), step)
+    openmetrics.refuse_too_many_steps(end - start, step)
     decoded = (chunk for chunk in map(records.decode, chunks) if isinstance(chunk, Chunk))
     with _progress("Replaying") as progress:
 
         def steps() -> Iterator[tuple[float, Snapshot]]:
-            for at, snapshot in takewhile(lambda one: one[0] <= period.until, replay(decoded, step, window)):
-                if at >= period.since:
-                    yield at, snapshot
-                    if progress:
-                        progress(at - start, end - start)
+            for at, snapshot in takewhile(lambda one: one[0] <= period.until, replay(decoded, step, window, start)):
+                yield at, snapshot
+                if progress:
+                    progress(at - start, end - start)
 
         return openmetrics.render(whole.name, steps())
 

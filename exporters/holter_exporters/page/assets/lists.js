@@ -41,6 +41,7 @@ function launchItem(launch, longest, colours, alone) {
 
 function drawLaunches() {
   const all = data.cluster.launches;
+  if (!all.length) return show(byId("launches"));
   const length = (launch) => launch.end - launch.start;
   const chosen = all
     .filter((launch) => matchesText(launch.text) && inZoom(launch.start, launch.end))
@@ -50,10 +51,12 @@ function drawLaunches() {
   const phases = [...new Set(all.flatMap((launch) => launch.phases.map(([name]) => name)))];
   const tone = (name, index) => (name === "retrying" ? 4 : PHASE_TONES[index % PHASE_TONES.length]);
   const colours = new Map(phases.map((name, index) => [name, `div.phase.tone-${tone(name, index)}`]));
+  const key = (name) => element("span.key", element("span.swatch", element(colours.get(name))), name);
   const note = `${outOf(chosen.length, all.length, "node")}; failed and pending first, then the slowest`;
   show(
     byId("launches"),
-    all.length ? heading("Launches", note) : null,
+    heading("Launches", note),
+    element("div.legend", phases.map(key)),
     shown.map((launch) => launchItem(launch, longest, colours, !isLive && all.length <= 2)),
     more("launches", shown.length, chosen.length),
   );
@@ -102,7 +105,7 @@ function drawShippers() {
         [one.origin, one.authority && element("small", " head or controller")],
         element(`span.tally.${one.state}`, one.state),
         ago(one.observed),
-        [number(one.sources), one.behind ? `, ${one.behind} behind` : "", one.unreadable ? `, ${one.unreadable} unreadable` : ""],
+        [number(one.sources), ["behind", "unreadable"].map((key) => one[key] > 0 && `, ${one[key]} ${key}`)],
         `${one.clock_skew_seconds.toFixed(1)} s`,
       ),
     );

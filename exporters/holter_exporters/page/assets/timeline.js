@@ -54,8 +54,9 @@ function overviewRow() {
     const bin = Math.round(shareOf(start, range) * OVERVIEW_BINS);
     grave.set(bin, grave.get(bin) || kind === "lost" || kind === "crashed");
   }
+  const mark = ([bin, is]) => element(is ? "i.lost" : "i.late", { style: { left: percent(bin / OVERVIEW_BINS) } });
   return row("overview", "Whole span", [
-    [...grave].map(([bin, is]) => element(is ? "i.lost" : "i.late", { style: { left: percent(bin / OVERVIEW_BINS) } })),
+    [...grave].filter(([bin]) => bin >= 0 && bin <= OVERVIEW_BINS).map(mark),
     element("div.window", { style: placed(...viewRange(), range) }),
   ]);
 }
@@ -65,7 +66,8 @@ function axisRow(marks, width) {
   const tick = ([seconds, text]) => element("span.tick", { style: { left: percent(shareOf(seconds)) } }, text);
   const roomy = marks.filter(([seconds]) => (1 - shareOf(seconds)) * width > TICK_PIXELS * 0.7);
   const day = dateOf(Math.max(start, data.cluster.start));
-  return row("axis", state.zoom ? `${day} · ${lasting(end - start)}` : day, roomy.map(tick), { "data-from": start, "data-to": end });
+  const label = state.zoom ? `${day} · ${lasting(end - start)}` : day;
+  return row("axis", label, roomy.map(tick), { "data-from": start, "data-to": end });
 }
 
 function waitRow(look, label, waits, grid) {
