@@ -93,9 +93,10 @@ def test_state_too_large_to_store_or_publish_is_reported_and_stops_nothing_else(
 
 def test_a_backlog_in_one_partition_does_not_hold_up_another(pipeline):
     busy, urgent = pipeline.name_in(0), pipeline.name_in(1)
-    chunk, mark = beats(busy, 0, 2500)
-    # It compresses so well that one fetch holds all 100 MB of it.
-    backlog = [structs.replace(chunk, path=f"/logs/{number}/controller.log") for number in range(450)]
+    chunk, mark = beats(busy, 0, 1)
+    # 700 MB that compress so well that one fetch holds them all, so only taking turns lets another partition in.
+    data = chunk.data * 2800
+    backlog = [structs.replace(chunk, data=data, offset=number * len(data)) for number in range(3000)]
     pipeline.send(*backlog, mark)
     pipeline.process()
     pipeline.export()
