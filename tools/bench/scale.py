@@ -8,12 +8,14 @@ from typing import NamedTuple
 from holter_core.kafka import DEFAULT_PARTITIONS
 from tools.bench.children import wait_for
 from tools.bench.lab import Lab
-from tools.bench.results import MB, Result
+from tools.bench.results import MB, BenchError, Result
 from tools.bench.sizing import Costs
 from tools.bench.stack import Stack, count_series, partitions, values
 from tools.bench.traffic import SOURCES_A_NODE, Shape, sending
 
 _NODES = 2000
+_SPARE_NODES = 10
+"""So that the cluster is never smaller than stated, although nodes die."""
 _SECONDS = 60
 """Every source dumps its state once in this time."""
 _SCRAPE_EVERY = 5
@@ -35,17 +37,14 @@ class _Meters(NamedTuple):
 
 
 def cluster(lab: Lab) -> Iterator[Result]:
-    with lab.stack() as stack, sending(stack.kafka, 1, Shape(_NODES)) as check:
-
-        def all_there() -> bool:
-            check()
-            return sum(values(stack.scrape(), "holter_sources")) >= _NODES * SOURCES_A_NODE and stack.is_current()
-
-        # The last raylet's debug state is written within ten seconds, and sent within a minute.
-        wait_for("every source", all_there)
+    with lab.stack() as stack, sending(stack.kafka, 1, Shape(_NODES + _SPARE_NODES)) as on_time:
+        wait_for("the simulated shippers to keep up", on_time)
+        wait_for("the cluster", stack.is_current)
         before = _read_meters(stack)
         slowest = max(_timed_scrape(stack) for _ in range(_SECONDS // _SCRAPE_EVERY))
-        wait_for("the processor to be level with the logs", all_there, timeout=10)
+        wait_for("the processor to be level with the logs", lambda: on_time() and stack.is_current(), timeout=10)
+        if (sources := sum(values(stack.scrape(), "holter_sources"))) < _NODES * SOURCES_A_NODE:
+            raise BenchError(f"only {sources:.0f} sources arrived")
         after = _read_meters(stack)
         rates = _Meters(*((new - old) / (after.time - before.time) for new, old in zip(after, before, strict=True)))
         lab.costs = costs = Costs(

@@ -5,6 +5,7 @@ import multiprocessing
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ctypes import c_double
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
@@ -12,7 +13,7 @@ from aiokafka import AIOKafkaProducer
 from holter.simulator import scenarios
 from holter.simulator.autoscaler import Autoscaler
 from holter.simulator.ray import Cluster
-from holter.simulator.shipping import Shippers
+from holter.simulator.shipping import WHOLE_FILE_SECONDS, Shippers
 from holter_core import records, topics
 from holter_core.kafka import MAX_RECORD_BYTES, Kafka, partition_of
 from tools.bench.results import BenchError
@@ -20,6 +21,7 @@ from tools.bench.results import BenchError
 SOURCES_A_NODE = 10
 
 _STEP_SECONDS = 0.05
+_ON_TIME_SECONDS = 1
 
 
 class Shape(NamedTuple):
@@ -31,7 +33,7 @@ class Shape(NamedTuple):
 
 def ray_shippers(name: str, seed: int, start: float, shape: Shape) -> Shippers:
     # The other two sources are raylet.out and debug_state.txt.
-    cluster = Cluster(seed, start, core_workers=shape.sources_a_node - 2)
+    cluster = Cluster(seed, start, core_workers=shape.sources_a_node - 2, debug_state_period=WHOLE_FILE_SECONDS)
     for _ in range(shape.nodes - 1):
         cluster.add_node()
     cluster.spawn(scenarios.cluster_churn(cluster, Autoscaler(cluster), size=shape.nodes, every=shape.trouble_every))
@@ -39,27 +41,30 @@ def ray_shippers(name: str, seed: int, start: float, shape: Shape) -> Shippers:
 
 
 @contextmanager
-def sending(kafka: Kafka, clusters: int, shape: Shape) -> Iterator[Callable[[], None]]:
-    """Yields a check that the sender is still running."""
-    sender = multiprocessing.get_context("spawn").Process(target=_main, args=(kafka, clusters, shape), daemon=True)
+def sending(kafka: Kafka, clusters: int, shape: Shape) -> Iterator[Callable[[], bool]]:
+    """Yields a check of whether the sender keeps up with the clock, which it may not on a busy machine."""
+    context = multiprocessing.get_context("spawn")
+    sent_until = context.RawValue(c_double, 0)
+    sender = context.Process(target=_main, args=(kafka, clusters, shape, sent_until), daemon=True)
 
-    def check() -> None:
+    def on_time() -> bool:
         if not sender.is_alive():
             raise BenchError("the simulated shippers have stopped")
+        return time.time() - sent_until.value < _ON_TIME_SECONDS
 
     sender.start()
     try:
-        yield check
+        yield on_time
     finally:
         sender.kill()
         sender.join()
 
 
-def _main(kafka: Kafka, clusters: int, shape: Shape) -> None:
-    asyncio.run(_send(kafka, clusters, shape))
+def _main(kafka: Kafka, clusters: int, shape: Shape, sent_until: c_double) -> None:
+    asyncio.run(_send(kafka, clusters, shape, sent_until))
 
 
-async def _send(kafka: Kafka, clusters: int, shape: Shape) -> None:
+async def _send(kafka: Kafka, clusters: int, shape: Shape, sent_until: c_double) -> None:
     partitions = await topics.prepare(kafka, kafka.logs)
     start = time.time()
     # Staggered, or all their autoscalers would tick, and all their heads mark, in the same instant.
@@ -72,3 +77,4 @@ async def _send(kafka: Kafka, clusters: int, shape: Shape) -> None:
                 for record in shippers.records(now):
                     sent.append(await producer.send(kafka.logs, records.encode(record), key, partition))
             await asyncio.gather(*sent, asyncio.sleep(now + _STEP_SECONDS - time.time()))
+            sent_until.value = now

@@ -14,7 +14,6 @@ CHECKS = 5
 CHECK_PERIOD = 3.0
 CHECK_TIMEOUT = 10.0
 DUMP_PERIOD = 60.0
-DEBUG_STATE_PERIOD = 10.0
 
 
 @dataclass(eq=False)
@@ -59,6 +58,7 @@ class Cluster(Simulation):
         node_logs: bool = True,
         node_dumps: bool = True,
         core_workers: int = 1,
+        debug_state_period: float = 10,
         skew: float = 0,
     ) -> None:
         super().__init__(seed, start, skew)
@@ -68,6 +68,7 @@ class Cluster(Simulation):
         self._node_logs = node_logs
         self._node_dumps = node_dumps
         self._core_workers = core_workers
+        self._debug_state_period = debug_state_period
         self._addresses = 0
         self._gcs("gcs_server_main.cc:98", f"Ray cluster metadata ray_version=2.61.0 ray_commit={self.hex_id(40)}")
         self._gcs("gcs_server.cc:387", f"Generated new cluster ID. cluster_id={self.hex_id(56)}")
@@ -194,7 +195,7 @@ class Cluster(Simulation):
             f"hostname: {node.origin}",
         )
         self._repeat(node, "raylet.out", dumps.RAYLET, DUMP_PERIOD)
-        self._repeat(node, "debug_state.txt", dumps.DEBUG_STATE, DEBUG_STATE_PERIOD)
+        self._repeat(node, "debug_state.txt", dumps.DEBUG_STATE, self._debug_state_period)
         for _ in range(self._core_workers):
             worker, pid = self.hex_id(56), self.random.randrange(200, 30000)
             name = f"python-core-worker-{worker}_{pid}.log"
@@ -219,8 +220,9 @@ class Cluster(Simulation):
             if node.paused:
                 yield 1
                 continue
-            text = dump.render(self.random, self.stamp, node.id, node.address)
-            self.write(path, text, whole=dump is dumps.DEBUG_STATE)
+            self.write(
+                path, dump.render(self.random, self.stamp, node.id, node.address), whole=dump is dumps.DEBUG_STATE
+            )
             yield period
 
     def _dump_gcs(self) -> Process:

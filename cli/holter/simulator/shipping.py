@@ -13,6 +13,7 @@ from holter_core.records import CHUNK_BYTES, Chunk, Mark
 HEAD_MARK_SECONDS = 0.5
 NODE_MARK_SECONDS = 15.0
 WHOLE_FILE_SECONDS = 60.0
+"""A shipper sends a rewritten file this often. These send every rewrite, so give a cluster this period."""
 
 _FOLDER = "/tmp/ray/session_2026-01-05_09-00-00_000000_1/logs"
 
@@ -22,7 +23,6 @@ class Shippers:
         self.name = name
         self.simulation = simulation
         self._offsets: Counter[str] = Counter()
-        self._whole_file_due: dict[str, float] = {}
         self._nodes: list[Node] = simulation.nodes if isinstance(simulation, Cluster) else []
         self._nodes_seen = 1  # The head marks on a beat of its own.
         self._head_due = simulation.start
@@ -45,7 +45,7 @@ class Shippers:
         for line in self.simulation.lines(now):
             if not line.whole:
                 appended[line.path].append(line.text)
-            elif self._is_due(line.path, now):
+            else:
                 chunks.append(self._chunk(line.path, now, f"{now:.3f}", 0, line.text.encode(), whole=True))
         for path, texts in appended.items():
             data = "".join(texts).encode()
@@ -54,13 +54,6 @@ class Shippers:
                 chunks.append(self._chunk(path, now, "0123456789abcdef", self._offsets[path] + start, piece))
             self._offsets[path] += len(data)
         return chunks
-
-    def _is_due(self, path: str, now: float) -> bool:
-        # The shippers did not all start in the same second.
-        due = self._whole_file_due.setdefault(path, now + len(self._whole_file_due) % 6 * WHOLE_FILE_SECONDS / 6)
-        if now >= due:
-            self._whole_file_due[path] = due + WHOLE_FILE_SECONDS
-        return now >= due
 
     def _node_marks(self, now: float) -> list[Mark]:
         for number in range(self._nodes_seen, len(self._nodes)):
