@@ -221,7 +221,7 @@ class Catalog:
     def _warn_once(self, message: str) -> None:
         if message not in self._warned and len(self._warned) < 100:
             self._warned.add(message)
-            _log.warning(message)
+            _log.warning(names.label(message))
 
 
 def _may_exist(path: str) -> bool:

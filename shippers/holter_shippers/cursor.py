@@ -5,21 +5,18 @@ from typing import NamedTuple
 from holter_core.records import CHUNK_BYTES
 from holter_core.redaction import REACH, Redactor
 from holter_shippers.folders import is_recent
-from holter_shippers.identity import TAIL_BYTES, has_head, tail_of
+from holter_shippers.identity import TAIL_BYTES, ReplacedError, has_head, tail_of
 from holter_shippers.positions import Generation
-from holter_shippers.reader import Reader
+from holter_shippers.reader import Reader, Stamp
 
 HOLE_SECONDS = 2.0
 """NFS can show NULs where data is still on its way, so those in a live file are believed only after this long."""
 
 
-class ReplacedError(Exception):
-    """The file no longer holds this generation."""
-
-
 class Piece(NamedTuple):
     offset: int
     data: bytes
+    stamp: Stamp
     end: int | None
     """Where the file's content ends, if nothing more can be read now."""
     waiting: bool = False
@@ -44,7 +41,8 @@ class Cursor:
         start = min(offset, REACH if self._redactor else TAIL_BYTES)
         window = self.reader.read(offset - start, start + CHUNK_BYTES + (REACH if self._redactor else 1))
         ended = len(window) <= start + CHUNK_BYTES
-        size = offset - start + len(window) if ended or self.reader.compressed else self.reader.size()
+        stamp = self.reader.stamp()
+        size = offset - start + len(window) if ended or self.reader.compressed else stamp.size
         if not self._is_intact(window[:start], start):
             raise ReplacedError
         stop = min(len(window), start + CHUNK_BYTES)
@@ -53,14 +51,14 @@ class Cursor:
             if window[stop - 1] == 0 and not self._has_data_from(offset - start + stop):
                 window = window[:start] + window[start:stop].rstrip(b"\0")
                 stop, ended = len(window), True
-            if nul < stop and not final and self._doubts(offset - start + nul, now):
+            if nul < stop and not final and self._doubts(offset - start + nul, stamp, now):
                 stop, ended, waiting = nul, True, True
         if not (ended and final):
             stop = window.rfind(b"\n", start, stop) + 1 or (start if ended else stop)
         generation.offset += stop - start
         generation.tail = tail_of(window[max(stop - TAIL_BYTES, 0) : stop])
         generation.size = offset - start + len(window) if ended and not final else max(generation.size, size)
-        return Piece(offset, self._masked(window, start, stop, offset), size if ended else None, waiting)
+        return Piece(offset, self._masked(window, start, stop, offset), stamp, size if ended else None, waiting)
 
     def _is_intact(self, before: bytes, length: int) -> bool:
         # The tail comes from the same read as the new bytes, and the head from a later one, so a file
@@ -83,10 +81,9 @@ class Cursor:
             self._data_at = self.reader.skip_nuls(offset) or 0
         return self._data_at >= offset
 
-    def _doubts(self, nul: int, now: float) -> bool:
+    def _doubts(self, nul: int, stamp: Stamp, now: float) -> bool:
         if nul < self._believed:
             return False
-        stamp = self.reader.stamp()
         since, size = self._doubt = self._doubt or (now, stamp.size)
         if now - since < HOLE_SECONDS and is_recent(stamp.modified):
             return True

@@ -55,11 +55,12 @@ def _without_pipes(paths: tuple[str, ...], stack: ExitStack) -> tuple[tuple[str,
 def _copy(path: str, stack: ExitStack) -> str:
     import tempfile  # Slow to load, and seldom needed.
 
+    name = Path(path).name
     try:
         folder = os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(prefix="holter-")))
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe,
-            Path(folder, "input").open("wb") as copy,
+            Path(folder, name).open("wb") as copy,
         ):
             while block := pipe.read(1024 * 1024):
                 if copy.tell() + len(block) > PIPE_BYTES:
@@ -69,7 +70,7 @@ def _copy(path: str, stack: ExitStack) -> str:
         raise HolterError(
             f"cannot copy {path} to a temporary file ({error.strerror}): point TMPDIR at a folder with room"
         ) from error
-    return f"{folder}/input"
+    return f"{folder}/{name}"
 
 
 def _as_piped(record: Chunk | Mark, pipes: dict[str, str], shipper: str) -> Chunk | Mark:

@@ -42,7 +42,7 @@ POLL_BYTES = 2 * 1024 * 1024
 POLL_SOURCES = 500
 
 _FILES_LISTED_A_SECOND = 4000
-_LAST_SURVEYS = 5
+_FRUITLESS_SURVEYS = 5
 
 
 class Follower:
@@ -68,14 +68,14 @@ class Follower:
         self._context = Context(logs, shipper_id(logs), self.clock, redactor, finished=finished, ending=finished)
         self._roster = Roster(self._context, self.positions, state_folder)
         self._turns = Turns()
-        self._ticked: list[Source] = []
+        self._ticked: dict[Source, None] = {}
         self._polled = self._ended = self.clock()
         self._ticked_at = self._swept = self._rounded = self._marked = float("-inf")
         self._listed = self._relisted = self._polled
         self._news: set[Pace] = set()
         self._witness_spoke = False
         self._last_mark: Mark | None = None
-        self._last_surveys = 0
+        self._fruitless_surveys = 0
 
     @property
     def sources(self) -> Iterable[Source]:
@@ -186,7 +186,7 @@ class Follower:
         """Authorities by name, and those that were written lately."""
         authorities = self._roster.by_pace[Pace.AUTHORITY]
         latest = nlargest(TICKED_SOURCES, authorities, key=lambda source: source.modified)
-        self._ticked = [one for one in latest if is_recent(one.modified) or names.is_known_authority(one.path)]
+        self._ticked = {one: None for one in latest if is_recent(one.modified) or names.is_known_authority(one.path)}
 
     def _survey(self, now: float) -> None:
         roster = self._roster
@@ -199,8 +199,7 @@ class Follower:
         for source in due:
             del roster.stale[source]
             with source.guarded():
-                if (sightings := source.survey()) is not None:
-                    surveys[source] = sightings
+                surveys[source] = source.survey()
         # Rotation renames files one by one. A source whose files moved during its survey is surveyed again.
         if surveys:
             roster.refresh()
@@ -225,12 +224,13 @@ class Follower:
             if chunk:
                 budget -= len(chunk.data)
                 self._news.add(source.pace)
+                self._fruitless_surveys = 0
                 yield chunk
 
     def _insist(self) -> None:
         """No later look will come, so sources that moved while they were read are surveyed again now."""
-        if not self.busy and self._last_surveys < _LAST_SURVEYS:
-            self._last_surveys += 1
+        if not self.busy and self._fruitless_surveys < _FRUITLESS_SURVEYS:
+            self._fruitless_surveys += 1
             self._roster.refresh()
             self._roster.stale |= {source: None for source in self.sources if source.stale and not source.error}
 

@@ -11,8 +11,8 @@ confuse two files. Three things complete that:
 
 import re
 import zlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import combinations
@@ -27,6 +27,10 @@ _UNPACK_TO_CHECK_BYTES = 8 * 1024 * 1024
 _TIME = re.compile(rb"\d\d:\d\d:\d\d|(?<![0-9a-f.])(?:[12]\d{9}|[12]\d{12}|20\d{12}|20\d{6}T\d{6})(?![0-9a-f])")
 
 
+class ReplacedError(Exception):
+    """A file is no longer what it was when it was last examined."""
+
+
 class DamagedError(OSError):
     """A gzip file from which nothing can be had."""
 
@@ -36,7 +40,7 @@ class Sighting:
     """A file with something in it, as it is now."""
 
     file: str
-    open: Callable[[], AbstractContextManager[Reader]]
+    opener: Callable[[], AbstractContextManager[Reader]]
     stamp: Stamp
     compressed: bool
     start: int
@@ -44,9 +48,24 @@ class Sighting:
     settled: bool
     live: bool = False
 
-    def is_unchanged(self) -> bool:
-        with self.open() as reader:
-            return reader.stamp().inode == self.stamp.inode and reader.read(self.start, len(self.head)) == self.head
+    @contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Raises ReplacedError if the name has passed to another file, before or during the block."""
+        with self.opener() as reader:
+            # A gzip file is not rewritten in place, and going back to its start is costly.
+            if self.compressed:
+                self._check(reader)
+            yield reader
+            if not self.compressed:
+                self._check(reader)
+
+    def _check(self, reader: Reader) -> None:
+        if reader.stamp().inode != self.stamp.inode or reader.read(self.start, len(self.head)) != self.head:
+            raise ReplacedError
+
+    def confirm(self) -> None:
+        with self.open():
+            pass
 
 
 def digest(data: bytes, start: int = 0) -> str:
@@ -127,8 +146,10 @@ def is_sent_and_packed(sighting: Sighting, generation: Generation) -> bool:
         return False
     if generation.packed == sighting.stamp[1:]:
         return True
+    if generation.offset <= _UNPACK_TO_CHECK_BYTES:
+        return False
     with sighting.open() as reader:
-        return generation.offset > _UNPACK_TO_CHECK_BYTES and reader.claims_size(generation.offset)
+        return reader.claims_size(generation.offset)
 
 
 def continues(sighting: Sighting, generation: Generation) -> bool:

@@ -6,9 +6,9 @@ from functools import partial
 from holter_core.errors import HolterError
 from holter_core.records import Chunk
 from holter_shippers import identity, lineage, names
-from holter_shippers.cursor import Cursor, Piece, ReplacedError
+from holter_shippers.cursor import Cursor, Piece
 from holter_shippers.folders import is_recent, is_settled
-from holter_shippers.identity import Sighting
+from holter_shippers.identity import ReplacedError, Sighting
 from holter_shippers.positions import Generation, Place
 from holter_shippers.reader import Stamp, open_reader, stamp_at
 from holter_shippers.source import Context, Source
@@ -51,13 +51,10 @@ class Log(Source):
 
     @property
     def backlog(self) -> int:
-        cursor = self._cursor
-        return sum(
-            max(
-                size - (cursor.reader.disk_offset(one.offset) if cursor and one is cursor.generation else one.offset), 0
-            )
-            for one, size in self._unread.items()
-        )
+        offsets = {generation: generation.offset for generation in self._unread}
+        if cursor := self._cursor:
+            offsets[cursor.generation] = cursor.reader.disk_offset(cursor.generation.offset)
+        return sum(max(size - offsets[generation], 0) for generation, size in self._unread.items())
 
     @property
     def is_open(self) -> bool:
@@ -102,7 +99,7 @@ class Log(Source):
         if age > (ORPHAN_BACKLOG_SECONDS if generation in self._unread else ORPHAN_SECONDS):
             self.release()
 
-    def survey(self) -> list[Sighting] | None:
+    def survey(self) -> list[Sighting]:
         # A writer may go on with a rotated file until it is told to open the new one, so that is watched too.
         stamps = {file: stamp_at(file) for file, _ in self.files[-2:]}
         sightings = [sighting for file, _ in self.files if (sighting := self._sight(file))]
@@ -111,7 +108,13 @@ class Log(Source):
             if file == self.path or not (sightings and sightings[-1].live) or (stamp and is_recent(stamp.modified)):
                 self._watch(file, stamp)
         distinct = identity.without_copies(sightings)
-        return distinct if len(sightings) < 2 or all(one.is_unchanged() for one in sightings[-2:]) else None
+        # The live file may have been copied and emptied meanwhile, which changes no name.
+        for sighting in distinct[-2:] if len(stamps) > 1 else ():
+            sighting.confirm()
+        blank = stamps.keys() - {self.path, *(sighting.file for sighting in sightings)}
+        if any(stamp_at(file) != stamps[file] for file in blank):
+            raise ReplacedError
+        return distinct
 
     def _sight(self, file: str) -> Sighting | None:
         try:
@@ -138,6 +141,8 @@ class Log(Source):
             orphan.live = pairs[orphan].live and not replaced
             sightings = [orphan, *sightings]
         leapt = not lineage.pair_short_copies(sightings, self.place, pairs) and leapt
+        packed = {one for one, generation in pairs.items() if identity.is_sent_and_packed(one, generation)}
+        # Up to here a file may turn out to have been replaced. From here on, none is read.
         absent = lineage.update(sightings, self.place, pairs)
         if replaced:
             lineage.write_off(absent, self.place, self._witnessed)
@@ -145,7 +150,8 @@ class Log(Source):
         missing = not self.files or (orphan and orphan.live) or any(generation.live for generation in absent)
         self.vanished = (self.vanished or now) if missing else None
         self._present = {pairs[one]: one.file for one in sightings}
-        self._unread = {pairs[one]: one.stamp.size for one in sightings if self._may_have_more(one, pairs[one])}
+        unread = [one for one in sightings if self._may_have_more(one, pairs[one], one in packed)]
+        self._unread = {pairs[one]: one.stamp.size for one in unread}
         self._orphaned = (self._orphaned or now) if orphan else None
         if self._cursor and orphan:
             self._cursor.generation = pairs[orphan]
@@ -167,16 +173,16 @@ class Log(Source):
         cursor = self._cursor
         if cursor is None or cursor.generation in pairs.values() or cursor.generation not in self._present:
             return None
-        with suppress(OSError):
+        with suppress(OSError, ReplacedError):
             sighting = identity.sight(self._present[cursor.generation], lambda: nullcontext(cursor.reader))
             if sighting and identity.match([sighting], [cursor.generation]):
                 pairs[sighting] = cursor.generation
                 return sighting
         return None
 
-    def _may_have_more(self, sighting: Sighting, generation: Generation) -> bool:
+    def _may_have_more(self, sighting: Sighting, generation: Generation, packed: bool) -> bool:
         if sighting.compressed:
-            generation.done = identity.is_sent_and_packed(sighting, generation)
+            generation.done = packed
         elif sighting.live or sighting.stamp.size > generation.offset:
             generation.done = False
         return not generation.done or (sighting.file in self._watched and not sighting.compressed)
@@ -190,18 +196,15 @@ class Log(Source):
     def take(self, now: float) -> Chunk | None:
         while self.pending and self._unread:
             generation = next(one for one in self._present if one in self._unread)
-            try:
-                cursor = self._open(generation)
-                growing = generation.live and self._orphaned is None and not cursor.reader.compressed
-                final = self._context.ending or not growing
-                piece = cursor.advance(now, final)
-            except ReplacedError:
-                self.stale = True
-                return None
+            cursor = self._open(generation)
+            growing = generation.live and self._orphaned is None and not cursor.reader.compressed
+            final = self._context.ending or not growing
+            # This moves the position, so nothing after it may fail to read.
+            piece = cursor.advance(now, final)
             chunk = self._carry(cursor, piece) if piece.data else None
             self._waiting = piece.waiting
             if piece.end is not None and not piece.waiting:
-                self._reach_end(cursor, piece.end, final)
+                self._reach_end(cursor, piece.end, piece.stamp, final)
             if chunk:
                 return chunk
         return self._bare_chunk() if self._unclaimed or self.place.lost else None
@@ -224,12 +227,12 @@ class Log(Source):
 
     def _carry(self, cursor: Cursor, piece: Piece) -> Chunk:
         file = self._present[cursor.generation]
-        self.modified = cursor.reader.stamp().modified
+        self.modified = piece.stamp.modified
         if not (self.place.year or self._context.logs.year):
             self.place.year = find_year(piece.data, piece.offset, cursor.reader, file, self.modified)
         return self._chunk_of(cursor.generation, piece.offset, piece.data)
 
-    def _reach_end(self, cursor: Cursor, end: int, final: bool) -> None:
+    def _reach_end(self, cursor: Cursor, end: int, stamp: Stamp, final: bool) -> None:
         generation, reader = cursor.generation, cursor.reader
         del self._unread[generation]
         if reader.damage:
@@ -243,7 +246,7 @@ class Log(Source):
             generation.done = not generation.live or self._orphaned is not None
             self._lead_in = b"" if generation.live else cursor.lead_out
         if reader.compressed:
-            generation.packed = reader.stamp()[1:]
+            generation.packed = stamp[1:]
             self.release()
 
     def _bare_chunk(self) -> Chunk | None:

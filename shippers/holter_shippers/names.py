@@ -18,6 +18,7 @@ _SUFFIXED = re.compile(rf"(.+?)(?:\.(\d{{1,3}})|[-._]({_DATE})|\.(?:old|bak))")
 _DATE_INSIDE = re.compile(rf"(.+?)[-._]({_DATE})(\.[a-z]+)")
 _CORE_WORKER = re.compile(r"((?:python|java|cpp)-core-.+_\d+)\.(\d+)\.log")
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SESSION_LOGS = re.compile(r"/session_(?:latest|\d{4}-[^/]+)/logs/")
 _WHOLE = re.compile(r"debug_state.*\.txt")
 _AUTHORITY = re.compile(r"gcs_server|monitor|controller|event_(?:GCS|AUTOSCALER)")
@@ -55,8 +56,9 @@ def rotation(name: str, neighbours: Container[str]) -> Rotation:
 
 
 def label(path: str) -> str:
-    """A path as valid text, whatever bytes the file system holds."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    """A path as valid text, whatever bytes the file system holds, and safe to print."""
+    text = os.fsencode(path).decode(errors="backslashreplace")
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def name_of(path: str) -> str:

@@ -17,7 +17,7 @@ from holter_core.redaction import Redactor
 from holter_core.settings import Logs
 from holter_shippers import names
 from holter_shippers.catalog import Files
-from holter_shippers.identity import Sighting
+from holter_shippers.identity import ReplacedError, Sighting
 from holter_shippers.positions import Place
 
 Clock = Callable[[], float]
@@ -90,8 +90,7 @@ class Source(ABC):
         """Say whether it is now stale or pending."""
 
     @abstractmethod
-    def survey(self) -> list[Sighting] | None:
-        """None if the files changed meanwhile."""
+    def survey(self) -> list[Sighting]: ...
 
     @abstractmethod
     def adopt(self, sightings: list[Sighting], now: float) -> None: ...
@@ -116,7 +115,7 @@ class Source(ABC):
         """Whatever goes wrong with one file leaves that source to be surveyed again, and no other."""
         try:
             yield
-        except FileNotFoundError:
+        except (FileNotFoundError, ReplacedError):
             self.stale = True
         except OSError as error:
             self.stale = True

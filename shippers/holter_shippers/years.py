@@ -52,9 +52,11 @@ def _dates(text: bytes) -> Iterator[date]:
 
 def _dates_in(reader: Reader) -> list[date]:
     """The first and the last full date near the file's two ends."""
-    text = reader.read(0, _END_BYTES)
-    if not reader.compressed:
-        text += b"\n" + reader.read(max(reader.size() - _END_BYTES, _END_BYTES), _END_BYTES)
+    text = b""
+    with suppress(OSError):
+        text = reader.read(0, _END_BYTES)
+        if not reader.compressed:
+            text += b"\n" + reader.read(max(reader.size() - _END_BYTES, _END_BYTES), _END_BYTES)
     dates = list(_dates(text))
     return dates[:1] + dates[-1:]
 

@@ -117,6 +117,7 @@ def test_new_files_and_folders_are_found(rig):
 
 def test_odd_names(rig):
     make(rig.folder, ["a [1] *.log", os.fsdecode(b"caf\xe9.log")])
+    assert names.label("/x/\x1b[2J\n.log") == r"/x/\x1b[2J\x0a.log"
     assert sources(rig.folder, "a [1] *.log") == {"a [1] *.log"}
     rig.start().start().run()
     assert rig.texts == {f"{rig.folder}/a [1] *.log": line(0), f"{rig.folder}/caf\\xe9.log": line(1)}
