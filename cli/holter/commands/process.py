@@ -1,5 +1,6 @@
 """`holter process`."""
 
+import gc
 from contextlib import nullcontext
 
 import click
@@ -26,6 +27,10 @@ def command(kafka: Kafka, window: float, cluster_expiry: float, health_listen: t
     from holter_streams.app.probes import probes
     from holter_streams.app.processor import Processor
     from holter_streams.app.watchdog import StalledError
+
+    # The state is a great many objects with no cycles. Searching it for garbage would double a checkpoint's cost.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
 
     async def process() -> None:
         processor = Processor(kafka, window, cluster_expiry)
