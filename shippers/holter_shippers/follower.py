@@ -37,7 +37,7 @@ VANISHED_SECONDS = 30.0
 STALL_SECONDS = 60.0
 """Files are closed once sending has stalled for this long, in case they are deleted."""
 LOOKS_A_SECOND = 800
-TICKED_SOURCES = 16
+TICKED_SOURCES = 8
 POLL_BYTES = 2 * 1024 * 1024
 POLL_SOURCES = 500
 

@@ -43,11 +43,11 @@ class Log(Source):
 
     @property
     def pending(self) -> bool:
-        return not self.stale and not self._waiting and bool(self._unread or self._unclaimed or self.place.lost)
+        return self.behind and not self.stale and not self._waiting
 
     @property
     def behind(self) -> bool:
-        return self.stale or self._waiting or self.pending
+        return self.stale or self._waiting or bool(self._unread or self._unclaimed or self.place.lost)
 
     @property
     def backlog(self) -> int:
@@ -69,7 +69,7 @@ class Log(Source):
     def look(self, now: float, closely: bool = False) -> bool:
         if self.stale:
             return True
-        self._witnessed = self._looked > max(now - WITNESS_SECONDS, self._context.stalled)
+        self._witnessed = self._looked > now - WITNESS_SECONDS and self._looked > self._context.stalled
         self._looked, self._waiting = now, False
         for file, before in self._watched.items():
             if (stamp := stamp_at(file, closely)) != before or before is None:
