@@ -1,6 +1,7 @@
 """The TOML config file: defaults for any option, and the user's own rules."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ from holter_core.errors import HolterError
 from holter_core.rules import MAX_RULES, HeartbeatRule, WaitRule, check_rule
 
 Rule = TypeVar("Rule", HeartbeatRule, WaitRule)
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATIONS = ("interval", "grace", "timeout")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,13 @@ def load(path: Path) -> Config:
     except HolterError as error:
         raise HolterError(f"{path}: {error}") from error
     return config
+
+
+def seconds(value: object) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?([smhd]?)", str(value).strip().lower())
+    if not found or not 0.01 <= (total := float(found[1]) * _UNITS[found[2]]) <= 30 * _UNITS["d"]:
+        raise HolterError(f"{value!r} is not a duration from 0.01 s to 30 days: write it as 45, 90s, 5m, 6h or 2d")
+    return total
 
 
 def refuse_unknown(keys: Collection[str], known: Collection[str], where: str) -> None:
@@ -66,8 +77,13 @@ def _rules(options: dict[str, Any], section: str, shape: type[Rule]) -> tuple[Ru
     for number, table in enumerate(map(_normalised, tables), 1):
         where = f"{section} rule {number}"
         refuse_unknown(table, shape.__struct_fields__, where)
+        for key in table.keys() & _DURATIONS:
+            try:
+                table[key] = seconds(table[key])
+            except HolterError as error:
+                raise HolterError(f"{where}: {key}: {error}") from error
         try:
-            rules.append(msgspec.convert(table, shape, strict=False))
+            rules.append(msgspec.convert(table, shape))
         except msgspec.ValidationError as error:
             raise HolterError(f"{where}: {error}") from error
         check_rule(rules[-1])

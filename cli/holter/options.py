@@ -21,6 +21,7 @@ Decorator = Callable[[Command], Command]
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _CONFIG = "holter.config"
+_COMMA_LISTS = {"brokers"}
 
 
 def option(flag: str, *names: str, **traits: Any) -> Decorator:
@@ -60,11 +61,10 @@ class Duration(click.ParamType):
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?([smhd]?)", str(value).strip().lower())
-        seconds = float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]] if found else 0
-        if not 0.01 <= seconds <= 30 * 86400:
-            self.fail(f"{value!r} is not a duration from 0.01 s to 30 days: write it as 45, 90s, 5m, 6h or 2d")
-        return seconds
+        try:
+            return config.seconds(value)
+        except HolterError as error:
+            self.fail(str(error))
 
 
 class Address(click.ParamType):
@@ -131,8 +131,13 @@ def every_option(ctx: click.Context) -> dict[str, click.Parameter]:
 
 def as_given(parameter: click.Parameter, value: Any) -> Any:
     """A config value as it would have been typed, so that it is checked as a flag is."""
-    values = [str(one) for one in (value if isinstance(value, list) else [value])]
-    return values if parameter.multiple or parameter.nargs == -1 else ",".join(values)
+    values = value if isinstance(value, list) else [value]
+    repeatable, key = parameter.multiple or parameter.nargs == -1, _key(parameter.opts[0])
+    if any(isinstance(one, dict | list) for one in values) or not (
+        repeatable or key in _COMMA_LISTS or len(values) == 1
+    ):
+        raise HolterError(f"the config's {key} takes {'a list of values' if repeatable else 'one value'}: {key} = ...")
+    return list(map(str, values)) if repeatable else ",".join(map(str, values))
 
 
 def loaded_config() -> config.Config:

@@ -1,0 +1,169 @@
+"""The user's own rules, the config file and `holter check`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from holter.main import main
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+CELERY = (EXAMPLES / "celery.toml").read_text()
+EVENTS = EXAMPLES / "celery-events.log"
+
+
+def holter(*args, **env):
+    return CliRunner().invoke(main, list(map(str, args)), env=env, catch_exceptions=False)
+
+
+def report(*args, **env):
+    result = holter("report", "--format", "json", *args, **env)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)["clusters"][0]
+
+
+def states(cluster):
+    return {one["id"]: (one["role"], one["state"], one["missed_heartbeats"]) for one in cluster["members"]}
+
+
+@pytest.fixture
+def config(tmp_path):
+    def write(text):
+        (tmp_path / "holter.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / "holter.toml"
+
+    return write
+
+
+def test_the_heartbeat_example():
+    cluster = report("--config", EXAMPLES / "celery.toml", EVENTS)
+    assert states(cluster) == {
+        "celery@gpu-1": ("custom", "alive", 0),
+        "celery@gpu-2": ("custom", "lost", 5),
+        "celery@gpu-3": ("custom", "left", 0),
+    }
+    assert [(one["kind"], one["start"]) for one in cluster["incidents"]] == [
+        ("late", "2025-03-04T10:00:12.300Z"),
+        ("lost", "2025-03-04T10:00:14.300Z"),
+    ]
+    evidence = cluster["incidents"][0]["evidence"][0]
+    assert EVENTS.read_text()[evidence["offset"] :].startswith(evidence["text"])
+
+
+def test_the_wait_example():
+    cluster = report("--config", EXAMPLES / "downloads.toml", EXAMPLES / "downloads.log")
+    assert [(one["shape"], one["lag_seconds"], one["outcome"]) for one in cluster["demands"]] == [
+        ("download alpha-7b", 130, "cleared"),
+        ("download beta-13b", 900, "abandoned"),
+        ("download gamma-70b", 360, "open"),
+        ("download delta-1b", 30, "cleared"),
+    ]
+    assert cluster["demands"][0]["start"] == "2025-03-04T10:00:00.000Z"
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda line: line + "\r",
+        lambda line: f"2025-03-04T10:00:00.123456789Z stdout F {line}",
+        lambda line: json.dumps({"log": line + "\n", "stream": "stdout"}),
+        lambda line: f"events-1  | \x1b[32m{line}\x1b[0m",
+    ],
+)
+def test_rules_read_wrapped_lines(wrap, tmp_path):
+    (wrapped := tmp_path / EVENTS.name).write_text(
+        "".join(wrap(line) + "\n" for line in EVENTS.read_text().splitlines())
+    )
+    assert states(report("--config", EXAMPLES / "celery.toml", wrapped)) == states(
+        report("--config", EXAMPLES / "celery.toml", EVENTS)
+    )
+
+
+@pytest.mark.parametrize(
+    ("stamp", "layout"),
+    [
+        ("2025-03-04T19:00:00+09:00", ""),
+        ("2025-03-04 10:00:00,000", ""),
+        ("1741082400", ""),
+        ("1741082400000", ""),
+        ("04/Mar/2025:11:00:00 +0100", "time-format = '%d/%b/%Y:%H:%M:%S %z'"),
+    ],
+)
+def test_times(stamp, layout, config, tmp_path):
+    (log := tmp_path / "app.log").write_text(f"<{stamp}> ping a\n")
+    rule = f"[[heartbeat]]\nname = 'p'\ninterval = 5\npattern = '<(?P<time>.*)> ping (?P<member>.*)'\n{layout}"
+    assert (
+        report("--timezone", "UTC", "--config", config(rule), log)["members"][0]["last_seen"]
+        == "2025-03-04T10:00:00.000Z"
+    )
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CELERY.replace("\n", "\r\n"),
+        "\ufeff" + CELERY,
+        CELERY.replace("timezone", "TimeZone").replace('"UTC"', '"utc"').replace("interval = 2", 'Interval = "2"'),
+        CELERY.replace("[[heartbeat]]", "[[Heartbeat]]").replace("interval = 2", 'interval = "2s"'),
+    ],
+)
+def test_a_config_as_people_save_it(saved, config):
+    assert report("--config", config(saved), EVENTS) == report("--config", EXAMPLES / "celery.toml", EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("timezon = 'UTC'", "unknown setting 'timezon'; did you mean 'timezone'?"),
+        ("timezone = 'Mars/Olympus'", "unknown time zone"),
+        ("timezone = UTC", "not valid TOML"),
+        ("timezone = 'UTC'".encode("utf-16"), "save it as UTF-8"),
+        ("listen = 'nowhere'", "is not HOST:PORT"),
+        ("window = -5", "is not a duration"),
+        ("cluster = ['a', 'b']", "takes one value"),
+        ("[cluster]\nname = 'a'", "takes one value"),
+        ("topic-prefix = 'a'\ntopic_prefix = 'b'", "set twice"),
+        ("redact = ['(']", "is not valid"),
+        (CELERY.replace("[[heartbeat]]", "[heartbeat]"), "double brackets"),
+        (CELERY.replace("interval", "intervall"), "did you mean 'interval'?"),
+        (CELERY.replace("interval = 2", ""), "missing required field `interval`"),
+        (CELERY.replace("interval = 2", "interval = 0"), "interval"),
+        (CELERY.replace("?P<member>", ""), "needs a group (?P<member>...)"),
+        (CELERY.replace(" heartbeat'", "(?= heartbeat)'"), "no look-around"),
+        (CELERY + CELERY[CELERY.index("[[heartbeat]]") :], "two rules are named 'celery'"),
+    ],
+)
+def test_a_bad_config_is_refused_with_its_cause(text, message, config):
+    result = holter("check", "--config", config(text))
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(config):
+    file = config(f"cluster = 'file'\npaths = ['{EVENTS}']\nbrokers = ['127.0.0.1:1', '127.0.0.1:2']\n{CELERY}")
+    assert report("--config", file)["name"] == "file"
+    assert report(HOLTER_CONFIG=str(file), HOLTER_CLUSTER="variable")["name"] == "variable"
+    assert report("--config", file, "--cluster", "flag", HOLTER_CLUSTER="variable")["name"] == "flag"
+
+
+def test_check_shows_formats_and_what_each_rule_matched(config):
+    controller = Path(__file__).parents[1] / "data/reported/fastchat-worker-flaps/input.log"
+    waits = (EXAMPLES / "downloads.toml").read_text().partition("year = 2025")[2]
+    result = holter("check", "--config", config(CELERY.replace("] shutdown'", "] bye'") + waits), EVENTS, controller)
+    assert result.exit_code == 0
+    for expected in (
+        "The config is valid: 1 setting, 2 rules.",
+        "input.log: fastchat",
+        "celery-events.log: rule:celery",
+        "pattern: 24 lines, the first with member=celery@gpu-1, time=2025-03-04 10:00:00.120000",
+        "goodbye: matched nothing",
+        "no file matches `files` (downloads*)",
+    ):
+        assert expected in result.stdout
+
+
+def test_check_names_a_time_that_cannot_be_read(config):
+    result = holter("check", "--config", config(CELERY + "time-format = '%d.%m.%Y'"), EVENTS)
+    assert result.exit_code == 2
+    assert "the time of 25 lines is not '%d.%m.%Y'" in result.stdout
