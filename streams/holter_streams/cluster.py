@@ -1,6 +1,7 @@
 """The state of one cluster, and how its records change it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -100,7 +101,8 @@ class Cluster(Struct, omit_defaults=True):
             shipper.at, shipper.status = now, "running"
         shipper.sources[key] = shipper.active[key] = None
         source.gone_at = None
-        source.apply(chunk, self.books, shipper.members, now)
+        with self._contained(source):
+            source.apply(chunk, self.books, shipper.members, now)
         self._track(key, source)
         return source
 
@@ -133,7 +135,8 @@ class Cluster(Struct, omit_defaults=True):
     def _vouch(self, key: str, source: Source, shipper: ShipperState, at: float, mark: Mark) -> None:
         quiet = mark.finished or mark.closing or at - source.read_at >= _QUIET_SECONDS
         if quiet:
-            source.release(self.books, shipper.members, finished=mark.finished)
+            with self._contained(source):
+                source.release(self.books, shipper.members, finished=mark.finished)
             self._track(key, source)
         source.caught_up = True
         if key in self.tracked:
@@ -144,6 +147,14 @@ class Cluster(Struct, omit_defaults=True):
         elif quiet:
             del shipper.active[key]
 
+    @contextmanager
+    def _contained(self, source: Source) -> Iterator[None]:
+        """A line that breaks a format would break every replay too, and with it all the partition's clusters."""
+        try:
+            yield
+        except Exception as error:
+            source.fail(self.books, error)
+
     def _track(self, key: str, source: Source) -> None:
         if key not in self.tracked and any(stream.is_tracked for stream in source.all_streams()):
             self.tracked[key] = None
@@ -151,7 +162,8 @@ class Cluster(Struct, omit_defaults=True):
     def _source_gone(self, key: str, shipper: ShipperState, received: float) -> None:
         if key in shipper.sources:
             source = self.sources[key]
-            source.release(self.books, shipper.members, finished=True)
+            with self._contained(source):
+                source.release(self.books, shipper.members, finished=True)
             self._track(key, source)
             if key in self.tracked:
                 source.gone_at = source.gone_at or received

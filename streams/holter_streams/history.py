@@ -79,7 +79,8 @@ class _Slicer:
 
     def slices(self) -> list[_Slice]:
         """In order of the source's bytes: nothing is later than what follows it, even if a clock stepped back."""
-        found, ceiling = [], math.inf
+        found: list[_Slice] = []
+        ceiling = math.inf
         for time, sealed in reversed(self.cut):
             ceiling = min(ceiling, time or ceiling)
             if ceiling < math.inf:

@@ -87,6 +87,14 @@ class Source(Struct, omit_defaults=True):
             if stream.held:
                 self._scan(place, label, b"", [], final=True)
 
+    def fail(self, books: Books, error: Exception) -> None:
+        """Holter itself failed on some of the bytes. Say so, and charge nobody for what was skipped."""
+        self.unrecognised.note(books, self.path, "wording", f"Holter failed to read this log: {error!r}".encode())
+        self.joiner.drop()
+        for stream in self.all_streams():
+            stream.pin()
+            stream.holed, stream.held = True, b""
+
     def _place(self, books: Books, members: dict[str, None]) -> Place:
         return Place(
             books, self.origin, self.path, self.reading, self.unrecognised, self.read_at, self.modified, members

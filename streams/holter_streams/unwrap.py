@@ -82,6 +82,8 @@ class Unwrapper(Struct, omit_defaults=True):
         return [part for part in _INVISIBLE.sub(b"", text).splitlines() if part]
 
     def _peeled(self, line: bytes) -> Iterator[tuple[str, bytes, int, bool]]:
+        if line.lstrip().startswith(b"|"):  # A row of a Markdown table.
+            line = line.rstrip(b" |\t").replace(b"\\|", b"|") + b" "
         header = ANY_HEADER.match(line) or (_MAY_HOLD_HEADER.search(line) and ANY_HEADER.search(line))
         if not header:
             yield from self._continuation(line)
@@ -89,11 +91,8 @@ class Unwrapper(Struct, omit_defaults=True):
         start = header.start()
         name = self._learn(line[:start]) if start else self.section
         name = self._begin(name)
-        if line.lstrip().startswith(b"|"):
-            line = _out_of_table(line)
-        # A paste may have lost its line ends. JSON and FastChat's copy of stderr only quote other records.
-        for other in ANY_HEADER.finditer(line, header.end()) if line[start : start + 1] != b"{" else ():
-            if line[other.start() - 1] in b" \t" and not _QUOTED_BY_LOGGER.match(line, header.end(), other.start()):
+        for other in ANY_HEADER.finditer(line, header.end()):
+            if _begins_record(line, header, other):
                 yield name, line[start : other.start()].rstrip(), start, True
                 start, header = other.start(), other
         yield name, line[start:], start, True
@@ -106,7 +105,6 @@ class Unwrapper(Struct, omit_defaults=True):
         for shape, label in self.shapes:
             if found := _compiled(shape).match(line):
                 name, start = label or self.section, found.end()
-                line = _out_of_table(line) if line.lstrip().startswith(b"|") else line
                 break
         if (text := line[start:]).strip():
             if name not in self.begun and FIRST_HEADER.match(text + b"\n"):
@@ -154,8 +152,12 @@ def _compiled(shape: bytes) -> re.Pattern[bytes]:
     return re.compile(shape)
 
 
-def _out_of_table(line: bytes) -> bytes:
-    return line.rstrip(b" |\t").replace(b"\\|", b"|")
+def _begins_record(line: bytes, header: re.Match[bytes], other: re.Match[bytes]) -> bool:
+    """Whether a second header in a line is where a line end was lost, and not a record quoted in the first."""
+    at = other.start()
+    if header[0].startswith(b"{"):
+        return line.endswith(b"} ", 0, at)
+    return line[at - 1] in b" \t" and not _QUOTED_BY_LOGGER.match(line, header.end(), at)
 
 
 def _docker(line: bytes) -> tuple[str, bytes] | None:

@@ -13,7 +13,7 @@ STAMP = rb"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
 TO_NEXT_RECORD = -1
 
 ODD = (
-    rb'(?:[^\n]*:\d\d:\d\d[,. Z\]+]|\{"|\x1b|==> |\([\w.]++,? ?(?:\+|pid=|ip=|\))'
+    rb'(?:[^\n]*:\d\d:\d\d[,. Z\]+]|\{"|[\x1b#`]|==> |\([\w.]++,? ?(?:\+|pid=|ip=|\) \S)'
     rb"|[^\n ]++(?<=\.(?:err|out|log|txt)))"
 )
 """Matches every line that may begin a record, be wrapped, or head another file; and few lines that just continue."""

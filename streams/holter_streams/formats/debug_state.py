@@ -26,6 +26,7 @@ _COUNTS = re.compile(
 )
 _OWN_ID = re.compile(rb"Node ID: ([0-9a-f]{40,64})")
 _LISTED_NODE = re.compile(rb"node id: (-?\d+)|\n([0-9a-f]{40}): *\s+- total")
+_CAP = re.compile(rb"at most (\d{1,6}) nodes are shown")
 _LOCAL = re.compile(rb"Local [Rr]esources: (.*?)(?:node id:|\n)|LocalResources:\s+(- total.*\s+- avail.*)")
 _AVAILABLE = re.compile(rb'"available"|- avail')
 _NUMBER = rb"\d{1,24}(?:\.\d+)?"
@@ -40,7 +41,8 @@ def _handle(log: Log, text: bytes) -> None:
     items: Counter[str] = Counter()
     for found in _COUNTS.finditer(text):
         items[next(name for name in _ITEMS if found[name])] += int(found["count"])
-    if nodes := len(set(_LISTED_NODE.findall(text))):
+    nodes, cap = len(set(_LISTED_NODE.findall(text))), _CAP.search(text)
+    if nodes and not (cap and nodes >= int(cap[1])):
         items["nodes"] = nodes
     samples = [Sample(measures.DEBUG_STATE, (item,), count) for item, count in items.items()]
     if local := _LOCAL.search(text):

@@ -3,7 +3,7 @@
 import re
 
 from holter_core import measures
-from holter_core.vocabulary import Role
+from holter_core.vocabulary import Role, State
 from holter_streams.formats import fastchat_routine, fastchat_words
 from holter_streams.formats.base import STAMP, Format, Lines, Messages
 from holter_streams.log import Log, word
@@ -50,11 +50,20 @@ def _beat(log: Log, text: bytes) -> None:
 @MESSAGES.on(rb"controller \| Register done: ")
 def _registered(log: Log, text: bytes) -> None:
     name, models, queue = fastchat_words.registration(text.partition(b": ")[2][: fastchat_words.REGISTRATION_BYTES])
-    if member := _controller(log).alive(name, log.time, log.line(), *log.position()):
+    beats = _controller(log)
+    if (known := beats.members.get(name)) and known.state is not State.ALIVE:
+        known.doubt_interval()
+    if member := beats.alive(name, log.time, log.line(), *log.position()):
         member.joined, member.models, member.queue = log.time, models, queue
     if waits := log.stream.waits:
         for model in models:
             waits.clear(model, log.time)
+
+
+@MESSAGES.on(rb"controller \| Register an existing worker: ")
+def _registering_again(log: Log, text: bytes) -> None:
+    if member := _controller(log).members.get(_subject(text)):
+        member.doubt_interval()
 
 
 @MESSAGES.on(rb"controller \| names: ")
@@ -102,7 +111,7 @@ def _controller_started(log: Log, text: bytes) -> None:
         beats.observer.address = word(b":".join(found.groups()))
 
 
-@MESSAGES.on(rb"controller \| (?!Register an? (?:new|existing) worker|worker timeout|Init controller|\x1b)")
+@MESSAGES.on(rb"controller \| (?!Register a new worker|worker timeout|Init controller|\x1b)")
 def _unknown_message(log: Log, text: bytes) -> None:
     log.unknown_wording()
 

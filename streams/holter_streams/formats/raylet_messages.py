@@ -102,7 +102,7 @@ def _agent_died(log: Log, text: bytes) -> None:
     rb"Exiting because this node manager has mistakenly",
     rb"This node has bee[mn] marked as dead",
     rb"GCS consider(?:s|ed)? this node to be dead",
-    rb"GCS is not backed by a DB and restarted",
+    rb"GCS returned an authentication error",
 )
 def _found_itself_dead(log: Log, text: bytes) -> None:
     _tell(log, Told.HEARSAY, Reason.TIMED_OUT if b"Exiting" in text else Reason.UNKNOWN)

@@ -8,6 +8,7 @@ The caller must `sweep` before it reports any event later than `due`, unless som
 """
 
 import heapq
+import math
 
 from msgspec import Struct, field
 
@@ -50,12 +51,12 @@ class Beats(Struct, omit_defaults=True, gc=False):
         time = evidence.time
         known = self.members.get(name)
         if known and known.gap and known.gap.guessed and known.gap.reason is Reason.SILENT:
-            self._withdraw(name, known, time)
+            self._reconsider(name, known, known.gap, time)
         if known and known.reason is Reason.OBSERVER_DOWN:
             self.observer.kept_its_registry()
         if member := self.alive(name, time, evidence.text.encode(), evidence.source, evidence.offset):
             member.note_beat(time, self.usual)
-            if member.learned:
+            if member.sure:
                 self.longest_learned = max(self.longest_learned, member.interval)
             self._review_by(member.deadline())
         else:
@@ -102,6 +103,7 @@ class Beats(Struct, omit_defaults=True, gc=False):
             gap.evidence += evidence
             gap.guessed = False
             self._lose(member, gap, time, Reason.EVICTED)
+            self._review_by(member.deadline())
 
     def stop(self, evidence: Evidence) -> None:
         self.observer.stop(evidence)
@@ -266,7 +268,7 @@ class Beats(Struct, omit_defaults=True, gc=False):
         if member.gap is None:
             joined = member.last_seen if self.role is Role.CUSTOM else member.joined
             evidence = [member.last_line(self.origin)] if member.line or member.match else []
-            member.gap = Gap(name, joined, member.interval, evidence, guessed=not (member.fixed or member.learned))
+            member.gap = Gap(name, joined, member.interval, evidence, guessed=not (member.fixed or member.sure))
             self.troubled[name] = None
         return member.gap
 
@@ -275,7 +277,6 @@ class Beats(Struct, omit_defaults=True, gc=False):
         if not member.alive_at:
             member.excused_at = time
         self._enter(member, State.LOST, reason, time)
-        self._review_by(member.deadline())
 
     def _end_gap(self, name: str, member: Sender, time: float, evidence: Evidence | None = None) -> None:
         member.owed = 0
@@ -286,10 +287,20 @@ class Beats(Struct, omit_defaults=True, gc=False):
             member.gap = None
             del self.troubled[name]
 
-    def _withdraw(self, name: str, member: Sender, time: float) -> None:
-        """The observer accepted the beat, so it had not given up: the guessed interval was too short."""
-        assert member.gap
-        member.missed -= member.gap.misses
-        member.interval = float(round(time - member.last_seen)) or member.interval
+    def _reconsider(self, name: str, member: Sender, gap: Gap, time: float) -> None:
+        """The observer accepted the beat, so it had not given up: the guessed interval may have been too short."""
+        silence = time - member.last_seen
+        skipped = abs(math.remainder(silence, member.interval)) <= OVERDUE_SECONDS
+        if skipped and round(silence) not in self.usual and self._others_keep_to(member.interval):
+            gap.guessed, member.learned, member.sure = False, True, True
+            return
+        member.missed -= gap.misses
+        member.interval = max(member.interval, float(round(silence)))
         member.grace, member.gap = member.interval / 2, None
         del self.troubled[name]
+
+    def _others_keep_to(self, interval: float) -> bool:
+        if self.longest_learned:
+            return interval == self.longest_learned
+        alike = sum(member.learned and member.interval == interval for member in self.members.values())
+        return alike > max(2, len(self.members) / 2)

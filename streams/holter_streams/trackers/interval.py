@@ -1,18 +1,26 @@
 """Learning a heartbeat's interval from the times of its beats.
 
 The usual gap is the wrong answer when a sender also beats around each request, or when two senders share a name.
-What holds in every case is that a periodic beat has another one interval later.
+What holds in every case is that a periodic beat has another one interval later. Too short an interval pages
+falsely and too long a one only pages later, so whatever is in doubt is left to the longest default.
 """
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import fmean, median
+from statistics import fmean, median_low
+from typing import NamedTuple
 
-HISTORY = 24
+HISTORY = 48
 _FEWEST_GAPS = 3
+_GAPS_TO_BE_SURE = 8
 _GAPS_TO_RELEARN = 8
-_GAPS_FOR_IRREGULAR = 6
+_SHORT_SECONDS = 15
+
+
+class Estimate(NamedTuple):
+    interval: float
+    sure: bool
 
 
 def tolerance(interval: float) -> float:
@@ -20,54 +28,60 @@ def tolerance(interval: float) -> float:
     return max(1.0, interval / 20)
 
 
-def learn(times: Sequence[float], usual: Sequence[float], known: float | None) -> float | None:
-    """The interval that `times` show, or None if they don't tell, or give no cause to doubt the `known` one.
-
-    `usual` holds the sender's common defaults, longest first.
-    """
-    gaps = [later - earlier for earlier, later in pairwise(times)]
-    if known is not None:
-        return _regular(gaps[-_GAPS_TO_RELEARN:]) if len(gaps) >= _GAPS_TO_RELEARN else None
-    if usual and gaps and abs(gaps[-1] - usual[0]) <= 1:
-        return usual[0]
-    if len(gaps) < _FEWEST_GAPS:
-        return None
-    return _regular(gaps[-_FEWEST_GAPS - 1 :]) or (
-        _periodic(times, gaps, usual) if len(gaps) >= _GAPS_FOR_IRREGULAR else None
-    )
-
-
-def _regular(gaps: Sequence[float]) -> float | None:
-    middle = median(gaps)
-    if min(gaps) < 1 or any(abs(gap - middle) > tolerance(middle) for gap in gaps):
-        return None
-    if len(set(gaps[::2])) == len(set(gaps[1::2])) == 1 and gaps[0] != gaps[1]:
-        # Two senders, nearly half an interval apart; or, for so few gaps, one slow beat.
-        return gaps[0] + gaps[1] if len(gaps) > _FEWEST_GAPS else None
-    return float(round(fmean(gaps)))
-
-
-def _periodic(times: Sequence[float], gaps: Sequence[float], usual: Sequence[float]) -> float | None:
-    # Extra beats only shorten gaps, and missed ones are rare, so the interval is no shorter than most gaps.
-    floor = sorted(gaps)[len(gaps) * 2 // 3] - 1
-    spans = {
-        float(round(times[index + count] - times[index])) for count in (1, 2, 3) for index in range(len(times) - count)
-    }
-    scores = {span: _followed(times, span) for span in (*sorted(usual), *sorted(spans)) if span >= max(floor, 1)}
+def learn(times: Sequence[float], usual: Sequence[float]) -> Estimate | None:
+    """The interval that `times` show, if they do. `usual` holds the senders' common defaults, longest first."""
+    gaps = _gaps(times)
+    if found := _two_senders(gaps) or _regular(gaps, share=0.7):
+        return Estimate(
+            found, found >= _SHORT_SECONDS or gaps.count(found) >= _GAPS_TO_BE_SURE or len(gaps) >= HISTORY // 2
+        )
+    if gaps and abs(gaps[-1] - usual[0]) <= 1:
+        return Estimate(usual[0], sure=True)
+    scores = {span: _followed(times, span) for span in sorted(usual)} if len(gaps) >= _GAPS_TO_BE_SURE else {}
     best = max(scores.values(), default=0)
-    if best < 0.5:
+    if best < 0.5 or times[-1] - times[0] < 2 * usual[0]:
         return None
-    good = [span for span, score in scores.items() if score >= 0.8 * best]
-    # A default wins over chance, unless the beats simply come at a shorter, regular interval.
-    shortest = min(good)
-    return shortest if sum(gap == shortest for gap in gaps) >= 0.6 * len(gaps) else good[0]
+    return Estimate(next(span for span, score in scores.items() if score >= 0.8 * best), sure=True)
+
+
+def relearn(times: Sequence[float], known: float) -> float | None:
+    """A new interval, if the latest beats all keep to one. A shorter one has to be kept to for longer."""
+    for needed, shortest in ((_GAPS_TO_RELEARN, known), (HISTORY // 2, 0)):
+        gaps = _gaps(times[-needed - 1 :])
+        if len(gaps) == needed and (found := _two_senders(gaps) or _regular(gaps, share=1)) and found > shortest:
+            return found
+    return None
+
+
+def _gaps(times: Sequence[float]) -> list[float]:
+    return [later - earlier for earlier, later in pairwise(times)]
+
+
+def _regular(gaps: Sequence[float], share: float) -> float | None:
+    """Most gaps are alike, and the rest are long enough to be misses."""
+    if len(gaps) < _FEWEST_GAPS or min(gaps) < 1:
+        return None
+    middle = median_low(gaps)
+    alike = [gap for gap in gaps if abs(gap - middle) <= tolerance(middle)]
+    if len(alike) < max(_FEWEST_GAPS, share * len(gaps)) or any(gap < 1.5 * middle for gap in gaps if gap not in alike):
+        return None
+    # Among short gaps a second's tolerance takes in nearly anything, so most must be equal outright.
+    if middle < _SHORT_SECONDS - 1 and alike.count(middle) < 0.7 * len(alike):
+        return None
+    if len(gaps) == _FEWEST_GAPS and gaps[0] == gaps[2] != gaps[1]:
+        return None  # It may yet prove to be two senders.
+    return float(round(fmean(alike)))
+
+
+def _two_senders(gaps: Sequence[float]) -> float | None:
+    """Gaps alternate between two lengths, which add up to the interval."""
+    if len(gaps) > _FEWEST_GAPS and len(set(gaps[::2])) == len(set(gaps[1::2])) == 1 and gaps[0] != gaps[1]:
+        return gaps[0] + gaps[1]
+    return None
 
 
 def _followed(times: Sequence[float], span: float) -> float:
     """The share of beats that have another one `span` later."""
     starts = [time for time in times if time + span - 1 <= times[-1]]
-    if len(starts) < _FEWEST_GAPS:
-        return 0
-    return sum(
-        times[min(bisect_left(times, time + span - 1), len(times) - 1)] <= time + span + 1 for time in starts
-    ) / len(starts)
+    followers = (times[min(bisect_left(times, time + span - 1), len(times) - 1)] - time for time in starts)
+    return sum(later <= span + 1 for later in followers) / len(starts) if len(starts) >= _FEWEST_GAPS else 0

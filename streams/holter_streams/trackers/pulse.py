@@ -1,6 +1,6 @@
 """A process that is judged by the lines that it writes whether or not anything happens."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from holter_core.snapshot import Evidence
 from holter_core.vocabulary import Reason, Role
@@ -42,7 +42,7 @@ class Pulse(Sighted, omit_defaults=True, gc=False):
     spacing: float = 0
     origin: str = ""
     gap: Gap | None = None
-    gaps: list[Gap] = []
+    gaps: list[Gap] = field(default_factory=list)
     unsettled: int = 0
     """How many of the last gaps are not yet in the counters."""
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import field
+
 from holter_core.snapshot import Evidence
 from holter_core.vocabulary import Reason, State
 from holter_streams.limits import NEVER
@@ -21,6 +23,8 @@ class Sender(Sighted, omit_defaults=True, gc=False):
     fixed: bool = False
     """The interval was given, not learned."""
     learned: bool = False
+    sure: bool = False
+    """Until then, a gap that ends in an accepted beat is taken for a longer interval, not for misses."""
     state: State = State.UNOBSERVED
     reason: Reason | None = None
     beats: int = 0
@@ -37,7 +41,7 @@ class Sender(Sighted, omit_defaults=True, gc=False):
     shortest: float = 0
     longest: float = -1
     """A beat that follows the last by a time in this range changes nothing else, and takes the fast path."""
-    recent: list[float] = []
+    recent: list[float] = field(default_factory=list)
     models: tuple[str, ...] = ()
     queue: float | None = None
 
@@ -67,17 +71,33 @@ class Sender(Sighted, omit_defaults=True, gc=False):
         """Learn from a beat that is not simply on time."""
         previous, self.beat_at = self.beat_at, time
         self.beats += 1
-        if not self.fixed and not (self.learned and abs(time - previous - self.interval) <= self._slack()):
+        if not self.fixed and not (self.sure and abs(time - previous - self.interval) <= self._slack()):
             if self.recent[-1:] != [previous]:
                 self.recent = [previous] if previous else []
             self.recent = [*self.recent[1 - intervals.HISTORY :], time]
-            if found := intervals.learn(self.recent, usual, self.interval if self.learned else None):
-                self.interval, self.grace, self.learned = found, found / 2, True
-        if self.state is State.ALIVE and (self.fixed or self.learned):
-            self.shortest, self.longest = (
-                0 if self.fixed else self.interval - self._slack(),
-                self.interval + self._slack(),
-            )
+            self._learn(usual)
+        self.longest = -1
+        if self.state is State.ALIVE and (self.fixed or self.sure):
+            self.shortest = 0 if self.fixed else self.interval - self._slack()
+            self.longest = self.interval + self._slack()
+
+    def doubt_interval(self) -> None:
+        """It may be a new process, with other settings."""
+        if self.sure:
+            self.sure, self.recent, self.beat_at, self.alive_at, self.longest = False, [], 0, self.last_seen, -1
+
+    def _learn(self, usual: Sequence[float]) -> None:
+        if self.sure:
+            self.interval = intervals.relearn(self.recent, self.interval) or self.interval
+        elif found := intervals.learn(self.recent, usual):
+            self.interval, self.sure, self.learned = found.interval, found.sure, True
+        elif len(self.recent) > 1:
+            last_gap = self.recent[-1] - self.recent[-2]
+            if self.learned and len(self.recent) == 2 and abs(last_gap - self.interval) <= self._slack():
+                self.sure = True
+            elif len(self.recent) > 2 or last_gap > self.interval:
+                self.interval, self.learned = max(self.interval, usual[0], last_gap), False
+        self.grace = self.interval / 2
 
     def _slack(self) -> float:
         """How late a beat may be and still be on time."""

@@ -1,0 +1,124 @@
+"""The same bytes give the same report, however they travel."""
+
+import dataclasses
+import random
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from holter_core.records import Chunk
+from holter_exporters import document
+from holter_streams import scan
+from holter_streams.engine import Engine
+from holter_streams.formats import FORMATS
+from tests.engine import lines
+from tests.engine.folding import NOW, SETS, findings, fold, records_of, reloaded, snapshot_of
+
+
+def pieces(chunk, rng):
+    """A chunk cut anew, with some of it sent twice."""
+    if chunk.whole or not chunk.data:
+        return [chunk] * rng.choice([1, 2])
+    found, position = [], 0
+    while position < len(chunk.data):
+        start = rng.randrange(position + 1) if rng.random() < 0.1 else position
+        end = position + rng.choice([1, 7, 60, 400, 3000, 20000])
+        found.append(replace(chunk, offset=chunk.offset + start, data=chunk.data[start:end]))
+        position = end
+    return found
+
+
+def scrambled(records, rng):
+    queues = {}
+    for chunk in (record for record in records if isinstance(record, Chunk)):
+        queues.setdefault(chunk.path, []).extend(pieces(chunk, rng))
+    for queue in queues.values():
+        if rng.random() < 0.3:
+            queue.extend(queue[: rng.randrange(len(queue))])  # A shipper that lost its state.
+    turns = [path for path, queue in queues.items() for _ in queue]
+    rng.shuffle(turns)
+    if rng.random() < 0.5:
+        order = rng.sample(sorted(queues), len(queues))
+        turns.sort(key=order.index)
+    iterators = {path: iter(queue) for path, queue in queues.items()}
+    return [next(iterators[path]) for path in turns] + [records[-1]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("folder", SETS, ids=lambda folder: folder.name)
+def test_cuts_redelivery_interleaving_and_checkpoints_change_nothing(folder, seed):
+    rng, records = random.Random(f"{folder.name} {seed}"), records_of(folder)
+    engine, shuffled = Engine(), scrambled(records, rng)
+    stops = rng.sample(range(len(shuffled)), min(5, len(shuffled)))
+    for index, record in enumerate(shuffled):
+        if index in stops:
+            engine.snapshot("default")
+            engine = reloaded(engine)
+        engine.apply(record, NOW)
+    assert document.render([engine.snapshot("default")]).decode() == document.render([snapshot_of(records)]).decode()
+
+
+def troubled_fleet(rng):
+    """Workers that skip, pause and refresh, under a controller that stalls, stops, crashes and changes its clock."""
+    found, at, shift = [], 0, 0
+    workers = {f"http://w{number}": rng.randrange(45) for number in range(rng.choice([1, 2, 6]))}
+    while at < 6000:
+        at += 1
+        for worker, phase in workers.items():
+            if at % 45 == phase and rng.random() > 0.08:
+                found.append(lines.fastchat(at + shift, f"Receive heart beat. {worker}"))
+            if rng.random() < 0.002:
+                found.append(lines.registered(at + shift, worker, rng.choice("ab")))
+        if rng.random() < 0.03:
+            found.append(lines.access(at + shift))
+        if rng.random() < 0.02:
+            found.append(lines.fastchat(at + shift, f"names: ['http://w0'], queue_lens: [{at}.0], ret: http://w0"))
+        if rng.random() < 0.002:
+            mishap = rng.choice(["stall", "stop", "crash", "step", "stray", "no worker"])
+            found += [lines.stopping(at + shift)] if mishap == "stop" else []
+            found += [lines.access(at + 10**8)] if mishap == "stray" else []
+            found += [lines.fastchat(at + shift, "no worker: a")] if mishap == "no worker" else []
+            at += rng.randrange(200) if mishap in ("stall", "stop", "crash") else 0
+            shift -= 7200 if mishap == "step" else 0
+            found += [lines.started(at + shift)] if mishap in ("stop", "crash") else []
+    return "".join(text for _, text in found)
+
+
+def troubled_autoscaler(rng):
+    found, at, active, pending, demands = [], 0, 0, [], []
+    for _ in range(400):
+        at += 5 if rng.random() > 0.02 else rng.choice([40, 400])
+        if rng.random() < 0.1:
+            demands = rng.choice([[], ["{'CPU': 1.0}"], ["{'GPU': 1.0}", "{'CPU': 1.0}"]])
+        if pending and rng.random() < 0.2:
+            pending, active = pending[1:], active + (rng.random() < 0.8)
+        usage = [f"{rng.randrange(2)}.0/8.0 CPU"]
+        found.append(lines.status(at, [f"{active} cpu"], pending, demands, usage))
+        if demands and rng.random() < 0.2:
+            complaint = f"The autoscaler could not find a node type to satisfy the request: [{demands[0]}]."
+            found.append(lines.python(at + 0.005, complaint, "WARNING"))
+        if rng.random() < 0.05:
+            found += lines.launch(at)
+            pending = [*pending, f"10.0.{at // 250}.{at % 250}: cpu, setting-up"]
+    return "".join(text for _, text in found)
+
+
+@pytest.mark.parametrize("write", [troubled_fleet, troubled_autoscaler])
+@pytest.mark.parametrize("seed", range(12))
+def test_fast_lanes_and_cuts_change_nothing_in_troubled_logs(write, seed, monkeypatch):
+    text = write(random.Random(seed))
+    whole = fold(text)
+    assert whole.incidents
+    assert msgspec.to_builtins(fold(text, cut=97)) == msgspec.to_builtins(whole)
+    for name, layout in FORMATS.items():
+        monkeypatch.setitem(FORMATS, name, dataclasses.replace(layout, routine=None))
+    monkeypatch.setattr(scan, "_table", scan.cache(scan._table.__wrapped__))
+    slow = fold(text)
+    assert findings(slow) == findings(whole)
+    assert [one.evidence for one in slow.incidents] == [one.evidence for one in whole.incidents]
+
+
+def test_byte_by_byte():
+    text = lines.text(lines.ticks(0, 20, demands=["{'CPU': 1.0}"]) + lines.launch(5) + lines.gcs(0, 0))
+    assert msgspec.to_builtins(fold(text, cut=1)) == msgspec.to_builtins(fold(text))
