@@ -6,10 +6,9 @@ The product has no such switches.
 import asyncio
 import sys
 
-from holter_streams.engine import Engine
-
 from holter.main import main
 from holter_streams.app import checkpoints, consumer, worker
+from holter_streams.engine import Engine
 
 
 def no_deduplication():

@@ -1,5 +1,6 @@
 """`make bench`: measure, print Markdown tables, and exit with 1 if a target is missed."""
 
+import compileall
 import os
 import platform
 import re
@@ -30,7 +31,9 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "cluster": scale.cluster,
     "sharing": scale.sharing,
 }
-_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+_ROOT = Path(__file__).parents[2]
+_PACKAGES = ("cli", "core", "exporters", "shippers", "streams")
+PAGE = _ROOT / "docs" / "performance.md"
 _SIZE = 200
 
 
@@ -44,6 +47,9 @@ def main(rows: tuple[str, ...], megabytes: int, work: Path | None, publish: bool
     if publish and (rows or megabytes != _SIZE):
         raise click.UsageError("--publish needs every row, at the full size")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    # As an installation does. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+    for package in _PACKAGES:
+        compileall.compile_dir(_ROOT / package, quiet=1)
     others = _OtherWork()
     with ExitStack() as exits:
         work = work or Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="holter-bench-")))
@@ -55,7 +61,7 @@ def main(rows: tuple[str, ...], megabytes: int, work: Path | None, publish: bool
         sections["sizing"] = sizing_table(lab.costs)
     click.echo("\n" + "\n".join(sections.values()))
     if publish:
-        _PAGE.write_text(fill(_PAGE.read_text(), sections))
+        PAGE.write_text(fill(PAGE.read_text(), sections))
     sys.exit(0 if all(result.met for result in results) else 1)
 
 

@@ -1,0 +1,57 @@
+"""The benchmark's own checks can fail. Speed itself is never tested."""
+
+import pytest
+from click.testing import CliRunner
+
+from holter.simulator import shipping
+from holter_shippers import follower, rewritten
+from tests.support import need
+from tools.bench import __main__ as bench
+from tools.bench import peer, throughput, workloads
+from tools.bench.results import Result, require_equal
+
+
+def run_rows(monkeypatch, **rows):
+    monkeypatch.setattr(bench, "ROWS", rows)
+    return CliRunner().invoke(bench.main, [])
+
+
+@pytest.mark.parametrize(("met", "status", "word"), [(True, 0, "yes"), (False, 1, "**no**")])
+def test_the_exit_status_says_whether_the_targets_hold(met, status, word, monkeypatch):
+    ran = run_rows(monkeypatch, row=lambda _: [Result("Speed", "3x", "at least 2x", met), Result("Size", "1 MB")])
+
+    assert ran.exit_code == status
+    assert f"| Speed | 3x | at least 2x | {word} |\n| Size | 1 MB |  |  |\n" in ran.stdout
+
+
+def test_a_wrong_count_fails_its_row_and_the_others_still_run(monkeypatch):
+    ran = run_rows(monkeypatch, wrong=lambda _: require_equal("beats", 1, 2), right=lambda _: [Result("Size", "1 MB")])
+
+    assert ran.exit_code == 1
+    assert "| wrong | failed: beats: found 1, expected 2 | a measurement | **no** |\n| Size |" in ran.stdout
+
+
+def test_publishing_replaces_both_tables_and_nothing_else():
+    page = bench.PAGE.read_text()
+    filled = bench.fill(page, {"results": "NEW RESULTS\n", "sizing": "NEW SIZING\n"})
+
+    assert "results -->\nNEW RESULTS\n<!-- end -->" in filled
+    assert "sizing -->\nNEW SIZING\n<!-- end -->" in filled
+    assert filled.split("<!-- end -->")[-1] == page.split("<!-- end -->")[-1]
+
+
+def test_simulated_shippers_keep_the_real_ones_cadence():
+    simulated = (shipping.HEAD_MARK_SECONDS, shipping.NODE_MARK_SECONDS, shipping.WHOLE_FILE_SECONDS)
+
+    assert simulated == (follower.SWEEP_SECONDS, follower.QUIET_MARK_SECONDS, rewritten.RESEND_SECONDS)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("kind", workloads.KINDS)
+def test_mtail_and_holter_count_the_same(kind, tmp_path):
+    need("mtail")
+    workload = workloads.simulated(tmp_path, kind, 2_000_000)
+    counts = peer.run_mtail(workload).counts
+
+    assert len(counts) >= 100
+    assert peer.holter_counts(kind, throughput.run_report(workload.folder).report) == counts
