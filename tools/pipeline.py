@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -19,11 +20,11 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class _Stages:
     """Holter's processes. They are stopped in the reverse of the order they were started in."""
 
-    def __init__(self, stack):
+    def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._children = []
+        self._children: list[tuple[object, subprocess.Popen[bytes]]] = []
 
-    def start(self, *arguments, quiet=False):
+    def start(self, *arguments: object, quiet: bool = False) -> None:
         child = subprocess.Popen(
             [sys.executable, "-m", "holter", *map(str, arguments)],
             stdout=subprocess.DEVNULL if quiet else None,
@@ -32,16 +33,16 @@ class _Stages:
         self._stack.callback(self._stop, child)
         self._children.append((arguments[0], child))
 
-    def wait_for(self, condition):
-        while not (result := condition()):
+    def wait_for(self, condition: Callable[[], bool], meanwhile: Callable[[], None]) -> None:
+        while not condition():
+            meanwhile()
             for name, child in self._children:
                 if child.poll():
                     raise click.ClickException(f"`holter {name}` exited with status {child.returncode}")
             time.sleep(0.2)
-        return result
 
     @staticmethod
-    def _stop(child):
+    def _stop(child: subprocess.Popen[bytes]) -> None:
         child.terminate()
         try:
             child.wait(20)
@@ -50,24 +51,24 @@ class _Stages:
             child.wait()
 
 
-def _metrics(url):
+def _metrics(url: str) -> bytes:
     with suppress(OSError), _DIRECT.open(f"{url}/metrics", timeout=5) as response:
-        return response.read()
+        return bytes(response.read())
     return b""
 
 
-def _leave(*_):
+def _leave(*_: object) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.SIG_IGN)  # make passes a signal on, so it may come twice.
     sys.exit()
 
 
-def _ship_the_demo(stages, folder, kafka):
+def _ship_the_demo(stages: _Stages, folder: Path, kafka: list[str]) -> Callable[[], None]:
     logs = folder / "logs"
     stages.start("demo", "--write-to", logs)
-    shipped = set()
+    shipped: set[Path] = set()
 
-    def ship_new_clusters():
+    def ship_new_clusters() -> None:
         for cluster in sorted(set(logs.glob("*/")) - shipped):
             shipped.add(cluster)
             state = folder / f"state-{cluster.name}"
@@ -80,7 +81,7 @@ def _ship_the_demo(stages, folder, kafka):
 @click.argument("logs", nargs=-1)
 @click.option("--listen", envvar="HOLTER_LISTEN", default="127.0.0.1:24750")
 @click.option("--cluster", envvar="HOLTER_CLUSTER", default="default")
-def main(logs, listen, cluster):
+def main(logs: tuple[str, ...], listen: str, cluster: str) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, _leave)
     with ExitStack() as stack:
@@ -90,22 +91,20 @@ def main(logs, listen, cluster):
             broker = stack.enter_context(Broker(folder / "broker"))
         except BrokerError as error:
             raise click.ClickException(str(error)) from error
-        kafka = ["--brokers", broker.address, "--partitions", 2]
+        kafka = ["--brokers", broker.address, "--partitions", "2"]
         stages = _Stages(stack)
         stages.start("export", *kafka, "--listen", listen, quiet=True)
         stages.start("process", *kafka)
-        ship_more = lambda: None  # noqa: E731
         if logs:
             stages.start("ship", *logs, *kafka, "--cluster", cluster, "--state-dir", folder / "state")
-        else:
-            ship_more = _ship_the_demo(stages, folder, kafka)
+        ship_more = (lambda: None) if logs else _ship_the_demo(stages, folder, kafka)
         url = f"http://{listen}"
-        stages.wait_for(lambda: ship_more() or b'holter_cluster="' in _metrics(url))
+        stages.wait_for(lambda: b'holter_cluster="' in _metrics(url), ship_more)
         click.echo(
             f"\nLogs -> Kafka ({broker.address}) -> Faust -> exporter is running. Ctrl-C stops it all.\n"
             f"  Status page: {url}/\n  Metrics:     {url}/metrics\n  Report:      {url}/api/v1/report\n"
         )
-        stages.wait_for(lambda: ship_more() or not broker.running())
+        stages.wait_for(lambda: not broker.running(), ship_more)
         raise click.ClickException("Kafka stopped")
 
 

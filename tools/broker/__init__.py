@@ -12,12 +12,14 @@ import subprocess
 import sys
 import time
 import uuid
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any, Self
 
 _POM = Path(__file__).with_name("pom.xml")
 _CACHE = Path(__file__).parents[2] / ".cache"
-VERSION = re.search(r"<kafka\.version>(.+?)<", _POM.read_text())[1]
+VERSION: str = re.findall(r"<kafka\.version>(.+?)<", _POM.read_text())[0]
 
 # It lives for minutes, so a quick start matters more than peak speed.
 _JAVA = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
@@ -32,10 +34,10 @@ class MissingToolError(BrokerError):
     pass
 
 
-def free_port():
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
 class Broker:
@@ -45,7 +47,16 @@ class Broker:
     `users` maps names to SCRAM passwords.
     """
 
-    def __init__(self, folder, port=None, *, listeners=None, properties=None, users=None, controller_port=None):
+    def __init__(
+        self,
+        folder: Path | str,
+        port: int | None = None,
+        *,
+        listeners: Mapping[str, int] | None = None,
+        properties: Mapping[str, object] | None = None,
+        users: Mapping[str, str] | None = None,
+        controller_port: int | None = None,
+    ) -> None:
         self.folder = Path(folder).resolve()
         self.ports = {"PLAINTEXT": port or free_port(), **(listeners or {})}
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
@@ -54,7 +65,7 @@ class Broker:
         self._users = users or {}
         self._runner = _Container(self.folder, self.ports.values()) if _docker_answers() else _Jars()
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         try:
             self.start()
         except BaseException:
@@ -62,10 +73,10 @@ class Broker:
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.kill()
 
-    def start(self):
+    def start(self) -> None:
         try:
             socket.create_server(("127.0.0.1", self.ports["PLAINTEXT"])).close()
         except OSError as error:
@@ -80,18 +91,18 @@ class Broker:
                 raise BrokerError(f"Kafka did not start:\n{text[-3000:]}")
             time.sleep(0.1)
 
-    def kill(self):
+    def kill(self) -> None:
         self._runner.kill()
 
-    def running(self):
+    def running(self) -> bool:
         return self._runner.running()
 
     @property
-    def pid(self):
+    def pid(self) -> int | None:
         """None in Docker."""
         return self._runner.pid
 
-    def _script(self):
+    def _script(self) -> str:
         config = self.folder / "server.properties"
         config.write_text("".join(f"{name}={value}\n" for name, value in self._settings().items()))
         java = [*_JAVA, "-cp", self._runner.classpath]
@@ -105,7 +116,7 @@ class Broker:
                 prepare += ["--add-scram", f"SCRAM-SHA-{bits}=[name={name},password={password}]"]
         return f"{shlex.join(prepare)} && {serve}"
 
-    def _settings(self):
+    def _settings(self) -> dict[str, object]:
         controller = f"127.0.0.1:{self._controller_port}"
         bound = [f"{protocol}://{self._runner.interface}:{port}" for protocol, port in self.ports.items()]
         return {
@@ -135,23 +146,23 @@ class Broker:
 class _Jars:
     interface = "127.0.0.1"
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.classpath = f"{_fetch_jars()}/*"
-        self._process = None
-        self.pid = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self.pid: int | None = None
 
-    def start(self, script, log):
+    def start(self, script: str, log: Path) -> None:
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 ["sh", "-c", script], stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
             )
         self.pid = self._process.pid
 
-    def running(self):
+    def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def kill(self):
-        if self.running():
+    def kill(self) -> None:
+        if self._process and self.running():
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
@@ -163,46 +174,46 @@ class _Container:
     classpath = "/opt/kafka/libs/*"
     pid = None
 
-    def __init__(self, folder, ports):
+    def __init__(self, folder: Path, ports: Iterable[int]) -> None:
         self._folder = folder
         self._ports = list(ports)
-        self._container = None
+        self._container: Any = None
 
-    def start(self, script, log):
+    def start(self, script: str, log: Path) -> None:
         from testcontainers.core.container import DockerContainer
 
-        container = DockerContainer(f"apache/kafka:{VERSION}", user=f"{os.getuid()}:{os.getgid()}")
+        container: Any = DockerContainer(f"apache/kafka:{VERSION}", user=f"{os.getuid()}:{os.getgid()}")
         container.with_volume_mapping(self._folder, str(self._folder), "rw")
         container.with_command(["sh", "-c", f"exec >>{shlex.quote(str(log))} 2>&1; {script}"])
         for port in self._ports:
             container.with_bind_ports(port, ("127.0.0.1", port))
         self._container = container.start()
 
-    def running(self):
+    def running(self) -> bool:
         if self._container is None:
             return False
         self._container.reload()
         return self._container.status in ("created", "running")
 
-    def kill(self):
+    def kill(self) -> None:
         if self._container is not None:
             self._container.stop(force=True)
             self._container = None
 
 
-def _docker_answers():
+def _docker_answers() -> bool:
     try:
         import docker  # Comes with testcontainers, in the dev extra.
     except ImportError:
         return False
     try:
         with closing(docker.from_env(timeout=5)) as client:
-            return client.ping()
+            return bool(client.ping())
     except (docker.errors.DockerException, OSError):
         return False
 
 
-def _fetch_jars():
+def _fetch_jars() -> Path:
     libs = _CACHE / f"kafka-{VERSION}"
     for tool in ("java",) if libs.exists() else ("java", "mvn"):
         if not shutil.which(tool):
@@ -214,7 +225,16 @@ def _fetch_jars():
             print(f"Fetching Kafka {VERSION} with Maven, once...", file=sys.stderr)
             partial = libs.with_name(f"{libs.name}.partial")
             goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-            command = ["mvn", "-B", "-q", "-f", _POM, goal, "-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
+            command = [
+                "mvn",
+                "-B",
+                "-q",
+                "-f",
+                str(_POM),
+                goal,
+                "-DincludeScope=runtime",
+                f"-DoutputDirectory={partial}",
+            ]
             fetched = subprocess.run(command, capture_output=True, text=True)
             if fetched.returncode:
                 raise BrokerError(f"Maven could not fetch Kafka:\n{fetched.stdout[-2000:]}{fetched.stderr[-2000:]}")

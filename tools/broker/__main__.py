@@ -12,7 +12,7 @@ from tools.broker import VERSION, Broker, BrokerError
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=9092)
-def main(port):
+def main(port: int) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit())
     try:
