@@ -6,6 +6,7 @@ Whatever happens here must not depend on where the buffer ends: a record that ma
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,6 +18,7 @@ from holter_streams.headers import format_at
 from holter_streams.log import Log
 
 _LOOK_AHEAD_BYTES = 64 * 1024
+_ODD_LINE = re.compile(rb"\n(?![-\s])" + ODD)
 _FIRST_LINE = re.compile(rb"\n[^\n]")
 
 
@@ -44,7 +46,7 @@ def _table(name: str) -> _Table:
         group += 1
         branches.append(lines.header + b"()(?:" + b"|".join([*endings, lines.coloured + b"()"]) + b")")
     own = re.sub(rb"(?<!\\)\((?!\?)", b"(?:", layout.lines[0].header)
-    pattern = re.compile(rb"\n(?![-\s])(?:%b|(?!%b|\[state-dump)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
+    pattern = re.compile(rb"\n(?![-\t-\r ])(?:%b|(?!%b|\[state-dump)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
     return _Table(layout, pattern, entries, re.compile(b"\n" + layout.lines[0].header))
 
 
@@ -134,7 +136,9 @@ class Scan:
         farthest = line_end + (limits.BLOCK_BYTES if reach == TO_NEXT_RECORD else reach)
         if reach != TO_NEXT_RECORD and farthest <= len(buffer):
             return farthest
-        if (found := (message.until or NEXT_RECORD).search(buffer, line_end)) and found.start() < farthest:
+        # The scan goes on through the lines within a fixed reach, so none that it would stop at may be held.
+        until = (message.until or NEXT_RECORD) if reach == TO_NEXT_RECORD else _ODD_LINE
+        if (found := until.search(buffer, line_end)) and found.start() < farthest:
             return found.start()
         if farthest < len(buffer):
             self.log.books.tally.hit("block_bytes")
@@ -144,14 +148,20 @@ class Scan:
     def _following(self, table: _Table) -> tuple[float | None, bool]:
         """The time of the next dated line, and whether more bytes could not change that answer."""
         log = self.log
-        found = table.dated.search(log.buffer, log.end)
-        if found and found.start() < log.end + _LOOK_AHEAD_BYTES:
-            return table.format.parse_time(log, found[1]), True
+        for line in _ODD_LINE.finditer(log.buffer, log.end):
+            if line.start() >= log.end + _LOOK_AHEAD_BYTES:
+                break
+            if found := table.dated.match(log.buffer, line.start()):
+                return table.format.parse_time(log, found[1]), True
+            if not format_at(log.buffer, line.start() + 1, first=False):
+                return None, True  # It may need unwrapping, which a held line never gets.
         return None, self.final or len(log.buffer) > log.end + _LOOK_AHEAD_BYTES
 
     def _hold(self) -> None:
         log = self.log
-        log.stream.held, log.stream.held_at = log.buffer[log.start :], log.position()
+        log.stream.held = log.buffer[log.start :]
+        later = [(at - log.start + 1, file, offset) for at, file, offset in log.anchors if at > log.start]
+        log.stream.held_at = [(1, *log.position()), *later]
 
     def _note_lines(self, table: _Table, end: int) -> None:
         """Tell the clock of the lines between the last event and `end`: all, or just the last if that will do."""
@@ -159,14 +169,17 @@ class Scan:
         self.noted = max(start, end - 1)
         if not table.dated.groups:
             return
-        if log.stream.beats:
-            lines = list(table.dated.finditer(log.buffer, start, end))
-        else:
-            position, found = end - 1, None
-            while not found and (position := log.buffer.rfind(b"\n", start, max(start, position))) >= 0:
-                found = table.dated.match(log.buffer, position)
-            lines = [found] if found else []
-        for line in lines:
+        buffer, every = log.buffer, log.stream.beats is not None
+        for line in table.dated.finditer(buffer, start, end) if every else _backwards(table.dated, buffer, start, end):
             if (time := table.format.parse_time(log, line[1])) is not None:
                 clock.note_line(log.stream, time)
                 self.dated = True
+                if not every:
+                    break
+
+
+def _backwards(line: re.Pattern[bytes], buffer: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
+    position = end - 1
+    while (position := buffer.rfind(b"\n", start, max(start, position))) >= 0:
+        if found := line.match(buffer, position):
+            yield found

@@ -177,9 +177,9 @@ class Source(Struct, omit_defaults=True):
         """Scan lines of one stream. For plain lines, return the position of the first that needs unwrapping."""
         if (stream := self.streams.get(label)) is None:
             stream = self.streams[label] = Stream()
-        held, stream.held = stream.held, b""
+        held, held_at, stream.held, stream.held_at = stream.held, stream.held_at, b"", []
         base = 1 + len(held)
-        anchors = [(1, *stream.held_at)][: len(held)] + [(base + at, file, offset) for at, file, offset in anchors]
+        anchors = (held_at if held else []) + [(base + at, file, offset) for at, file, offset in anchors]
         log = Log(place, stream, label, b"".join((b"\n", held, lines)), anchors)
         scan = Scan(log, self.formats, plain_from=base if plain else None, final=final)
         odd = scan.run()

@@ -26,7 +26,8 @@ class Stream(Struct, omit_defaults=True, gc=False):
     format: str | None = None
     held: bytes = b""
     """The last record, while it may yet go on or its date is in doubt."""
-    held_at: tuple[str, int] = ("", 0)
+    held_at: list[tuple[int, str, int]] = []
+    """The anchors of its lines."""
     recent: list[tuple[float, bool, bytes]] = []
     doubled: bool = False
     """The last few records, for a log that holds each of them twice."""

@@ -13,8 +13,6 @@ from tools.bench.stack import Stack
 from tools.bench.workloads import Workload
 from tools.broker import Broker
 
-_MTAIL_RUNS = 2
-
 
 @dataclass
 class Lab:
@@ -39,9 +37,12 @@ class Lab:
         return broker
 
     def peer(self, workload: Workload) -> Peer:
-        """mtail's cheapest run: other work on a machine only ever adds to CPU time."""
-        if workload not in self._peers:
-            self._peers[workload] = min((run_mtail(workload) for _ in range(_MTAIL_RUNS)), key=lambda run: run.cpu)
+        return self._peers.get(workload) or self.run_peer(workload)
+
+    def run_peer(self, workload: Workload) -> Peer:
+        """Run mtail, and return its cheapest run so far: other work on a machine only ever adds to CPU time."""
+        run = run_mtail(workload)
+        self._peers[workload] = min(run, self._peers.get(workload, run), key=lambda run: run.cpu)
         return self._peers[workload]
 
     def stack(self) -> Stack:

@@ -32,6 +32,7 @@ _FORMATS = ("text", "json", "html", "openmetrics")
 _SUFFIXES = {".json": "json", ".html": "html", ".htm": "html", ".om": "openmetrics"}
 _QUIET_SECONDS = 0.5
 _BAR_STEPS = 1000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Kinds(click.ParamType):
@@ -88,6 +89,7 @@ def _read(logs: settings.Logs, window: float, chunks: list[bytes] | None) -> Sna
     """Fold the logs. They are also kept in `chunks`, if given: encoded, and with their secrets masked."""
     engine, recognition = Engine(window), Recognition(logs.paths)
     gc.freeze()  # What is imported never becomes garbage, and need not be searched for it again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with _progress("Reading") as progress:
         for record in finished.read(logs, progress, mask_known=chunks is not None):
             engine.apply(record)

@@ -71,12 +71,6 @@ def take(log: Log, scaling: Scaling, body: bytes) -> None:
     scaling.unchanged, scaling.listed_at = scaling.roster.steady and not complained, log.time
 
 
-def says_the_same(body: bytes, other: bytes) -> bool:
-    """Whether two blocks differ in nothing but their figures of resources in use."""
-    usage, demands = other.find(b"Usage:"), other.rfind(b"Demands:")
-    return body.startswith(other[:usage]) and body.endswith(other[demands:])
-
-
 def page_samples(body: bytes) -> Iterator[Sample]:
     sections = _sections(body[: body.find(b"Usage:")])
     nodes = Counter({(node_type, "active"): count for node_type, count in _active(sections).items()})

@@ -18,8 +18,14 @@ ODD = (
 )
 """Matches every line that may begin a record, be wrapped, or head another file; and few lines that just continue."""
 
-NEXT_RECORD = re.compile(rb"\n(?=[^-\sA-Z])" + ODD)
-"""Within Ray's dumps and status blocks, lines begin with white space, a dash or a capital."""
+
+def end_of_block(line: bytes) -> re.Pattern[bytes]:
+    """Finds the newline before such a line. In Ray's dumps and status blocks, lines begin with white space, a dash or
+    a capital, and stepping onto that byte rules them out twice as fast as looking ahead at it."""
+    return re.compile(rb"\n[^-\t-\r A-Z](?<=(?=%b).)" % line)
+
+
+NEXT_RECORD = end_of_block(ODD)
 
 
 @dataclass(frozen=True, slots=True)

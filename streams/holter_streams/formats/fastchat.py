@@ -69,8 +69,7 @@ def _registering_again(log: Log, text: bytes) -> None:
 @MESSAGES.on(rb"controller \| names: ")
 def _dispatched(log: Log, text: bytes) -> None:
     _controller(log)
-    names, bracket, rest = text.partition(b"| ")[2].partition(b"]")
-    log.keep_page(fastchat_words.QUEUE_PAGE + names.decode("latin-1"), bracket + rest)
+    log.keep_page(*fastchat_words.dispatch(text.partition(b": ")[2]))
 
 
 @MESSAGES.on(rb"controller \| Receive unknown heart beat\. ")

@@ -8,22 +8,23 @@ state as the ordinary handlers would, and stops at the first line that is anythi
 import re
 
 from holter_core.vocabulary import State
-from holter_streams.formats.fastchat_words import QUEUE_PAGE, REGISTRATION_BYTES, registration
+from holter_streams.formats.fastchat_words import REGISTRATION_BYTES, dispatch, registration
 from holter_streams.log import Log
 from holter_streams.stream import Page
 
-_INFO = rb"(?s:.{19}) \| INFO \| "
+_INFO = rb"\d(?s:.{18}+) \| INFO \| "
+# Most lines are followed by the web server's, which is cheaper to pass over in the same match.
 _LINES = re.compile(
-    rb"\n(?:((?s:.{19})) \| INFO \| controller \| "
-    rb"(?:Receive heart beat\. ([!-~]++)(?=\n)|(names: [^\n\]]*+|Register done: )([^\n]*+))"
-    rb"|(?!" + _INFO + rb"(?:stdout \||controller \| Register a new worker))(?=[^\n]))"
+    rb"\n(?:((?s:.{19}+)) \| INFO \| controller \| "
+    rb"(?:Receive heart beat\. ([^\n]++)|(Register done: |names: )([^\n]*+))"
+    rb"(?:\n%bstdout \||)|(?!%b(?:stdout \||controller \| Register a new worker))(?=[^\n]))" % (_INFO, _INFO)
 )
 _SECONDS = {b"%02d" % second: float(second) for second in range(60)}
 
 
 def run(log: Log, position: int) -> tuple[int, int]:
     """Take routine lines from `position` on. Return the end of the last one taken, and where to scan on."""
-    stream, beats = log.stream, log.stream.beats
+    stream, beats, buffer = log.stream, log.stream.beats, log.buffer
     if (
         beats is None
         or position + 1 < log.plain_from
@@ -37,7 +38,7 @@ def run(log: Log, position: int) -> tuple[int, int]:
     parsed, minute, minute_time = b"", b"\n", 0.0
     taken = on_time = None
     found: re.Match[bytes] | None
-    for found in _LINES.finditer(log.buffer, position):
+    for found in _LINES.finditer(buffer, position):
         stamp, name, opening, rest = found.groups()
         if stamp != parsed:
             if stamp is None:
@@ -49,29 +50,33 @@ def run(log: Log, position: int) -> tuple[int, int]:
             if time < last:
                 break
         if name:
-            member = members.get(name.decode())
-            if member is None or not member.shortest <= time - member.beat_at <= member.longest:
+            try:
+                member = members[name.decode()]
+            except (KeyError, UnicodeDecodeError):
+                break
+            if not member.shortest <= time - member.beat_at <= member.longest:
                 break
             member.beat_at = time
             member.beats += 1
-        elif on_time is None or time > on_time.beat_at + on_time.longest:
-            break
         elif opening == b"Register done: ":
             worker, models, queue = registration(rest[:REGISTRATION_BYTES])
-            member = members.get(worker)
-            if member is None or member.state is not State.ALIVE or time > member.beat_at + member.longest:
+            if worker not in members or (member := members[worker]).state is not State.ALIVE:
+                break
+            if member.longest < 0 or time > member.beat_at + member.longest:
                 break
             member.alive_at = member.joined = time
             member.models, member.queue = models, queue
-        elif (page := QUEUE_PAGE + opening.decode("latin-1")) in pages:
-            pages[page] = Page(time, rest)
+        else:
+            page, lengths = dispatch(rest)
+            if on_time is None or time > on_time.beat_at + on_time.longest or page not in pages:
+                break
+            pages[page] = Page(time, lengths)
             taken, last = found, time
             continue
-        else:
-            break
-        member.match, member.file, member.offset = found, file, base
-        taken, last, on_time = found, time, member
+        member.match = taken = found
+        member.file, member.offset = file, base
+        last, on_time = time, member
     else:
         found = None
     stream.last = last
-    return taken.end() if taken else position, found.start() if found else len(log.buffer)
+    return buffer.find(b"\n", taken.start() + 1) if taken else position, found.start() if found else len(buffer)

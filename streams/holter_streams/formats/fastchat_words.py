@@ -7,7 +7,7 @@ from functools import lru_cache
 from holter_streams.log import word
 
 QUEUE_PAGE = "queues of "
-"""Followed by a dispatch line up to the end of its list of names. The page holds the rest of the line."""
+"""Followed by a dispatch line's list of names. The page holds the rest of the line."""
 REGISTRATION_BYTES = 2048
 
 _MODELS_A_WORKER = 32
@@ -27,6 +27,12 @@ def registration(text: bytes) -> tuple[str, tuple[str, ...], float | None]:
     """The name, models and queue in `http://host:1, {'model_names': ['a'], 'speed': 1, 'queue_length': 0}`."""
     queue = _QUEUE.search(text)
     return word(text.partition(b", ")[0]), models(text), float(queue[1]) if queue else None
+
+
+def dispatch(text: bytes) -> tuple[str, bytes]:
+    """The name and content of the page for `['http://host:1'], queue_lens: [0.0], ret: http://host:1`."""
+    names, _, rest = text.partition(b"]")
+    return QUEUE_PAGE + names.decode("latin-1"), rest
 
 
 def queues(page_name: str, rest: bytes) -> Iterator[tuple[str, float]]:

@@ -6,7 +6,7 @@ from holter_core import measures
 from holter_core.vocabulary import Reason
 from holter_streams import limits
 from holter_streams.formats import event_stats
-from holter_streams.formats.base import ODD, TO_NEXT_RECORD, Messages
+from holter_streams.formats.base import ODD, TO_NEXT_RECORD, Messages, end_of_block
 from holter_streams.formats.ray_words import address, departure, node_id
 from holter_streams.log import Log
 from holter_streams.trackers.nodes import Miss, Told
@@ -16,7 +16,7 @@ _DEATH = re.compile(rb"death reason = (\w+), death message = (.*?)(?: node_id=|$
 _ACTOR = re.compile(rb"actor(?:_id=| id = )([0-9a-f]{8,64})")
 _GROUP = re.compile(rb"\bid(?: =|:|,| is) ([0-9a-f]{8,64})")
 _WORKER_NODE = re.compile(rb"node(?: id = |_id=)([0-9a-f]{40,64})")
-_END_OF_DUMP = re.compile(rb"\n(?=[^-\sA-Z])(?!\[[^\n]*+(?<=Event stats:))" + ODD)
+_END_OF_DUMP = end_of_block(rb"(?!\[[^\n]*+(?<=Event stats:))" + ODD)
 _DEADLINE_EXCEEDED = b"4"
 _PLANNED_EXITS_KEPT = 64
 _SHORTEST_LISTED_WAIT = 1.0

@@ -9,6 +9,7 @@ The caller must `sweep` before it reports any event later than `due`, unless som
 
 import heapq
 import math
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -20,6 +21,8 @@ from holter_streams.trackers.gaps import Gap
 from holter_streams.trackers.observer import Observer
 from holter_streams.trackers.sender import OVERDUE_SECONDS, Sender
 from holter_streams.trackers.tally import Tally
+
+_GRACE = attrgetter("grace")
 
 
 class Beats(Struct, omit_defaults=True, gc=False):
@@ -165,7 +168,7 @@ class Beats(Struct, omit_defaults=True, gc=False):
             gone = sorted((member.since, name) for name, member in self.members.items() if not member.watched)
             self._drop([name for _, name in gone[: limits.MEMBERS // 10]])
         members = self.members
-        self.review_at = until = now + 0.8 * min((member.grace for member in members.values()), default=NEVER)
+        self.review_at = until = now + 0.8 * min(map(_GRACE, members.values()), default=NEVER)
         self.soon = [
             (deadline, name)
             for name, member in members.items()

@@ -13,7 +13,7 @@ class Sighted(Struct, kw_only=True, omit_defaults=True, gc=False):
     file: str = ""
     offset: int = 0
     match: Any = None
-    """During a scan, a match for a later line, with the newline before it; `offset` is then its buffer's.
+    """During a scan, a match that begins at the newline before a later line; `offset` is then its buffer's.
     Nearly every line is soon outdated, so only those still here when the scan ends are cut out."""
 
     def sight(self, line: bytes, file: str, offset: int) -> None:
@@ -21,7 +21,8 @@ class Sighted(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def pin(self) -> None:
         if match := self.match:
-            self.sight(match[0][1:], self.file, self.offset + match.start() + 1)
+            self.line, self.match = match[0].split(b"\n", 2)[1][:EVIDENCE_CHARACTERS], None
+            self.offset += match.start() + 1
 
     def evidence(self, time: float, origin: str) -> Evidence:
         self.pin()
