@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV := .venv/.dev
 
-.PHONY: bench deploy golden broker pipeline chaos run test lint
+.PHONY: bench deploy fuzz golden broker pipeline chaos run test lint
 
 run: $(READY)
 	$(BIN)/holter $(if $(LOGS),run $(LOGS),demo)
@@ -19,6 +19,10 @@ chaos: $(DEV)
 
 bench: $(DEV)
 	$(BIN)/python -m tools.bench $(ARGS)
+
+fuzz: $(DEV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[fuzz]'
+	for target in $(or $(TARGETS),logs records engine); do $(BIN)/python -m tools.fuzz $$target $(or $(SECONDS),60) || exit; done
 
 golden: $(DEV)
 	HOLTER_TEST_REFRESH=1 $(BIN)/pytest tests/exporters/test_manual.py tests/exporters/test_metrics.py
