@@ -133,15 +133,16 @@ class Scan:
     def _extent(self, line_end: int, message: Message) -> int:
         """Where a record that spans lines ends, or -1 if the buffer ends too soon to tell."""
         buffer, reach = self.log.buffer, message.reach
-        farthest = line_end + (limits.BLOCK_BYTES if reach == TO_NEXT_RECORD else reach)
-        if reach != TO_NEXT_RECORD and farthest <= len(buffer):
-            return farthest
+        whole = reach == TO_NEXT_RECORD
+        farthest = line_end + (limits.BLOCK_BYTES if whole else reach)
         # The scan goes on through the lines within a fixed reach, so none that it would stop at may be held.
-        until = (message.until or NEXT_RECORD) if reach == TO_NEXT_RECORD else _ODD_LINE
-        if (found := until.search(buffer, line_end)) and found.start() < farthest:
+        until = (message.until or NEXT_RECORD) if whole else _ODD_LINE
+        end_of_line = buffer.find(b"\n", farthest)
+        if found := until.search(buffer, line_end, len(buffer) if end_of_line < 0 else end_of_line):
             return found.start()
         if farthest < len(buffer):
-            self.log.books.tally.hit("block_bytes")
+            if whole:
+                self.log.books.tally.hit("block_bytes")
             return farthest
         return len(buffer) - 1 if self.final else -1
 
@@ -153,7 +154,7 @@ class Scan:
                 break
             if found := table.dated.match(log.buffer, line.start()):
                 return table.format.parse_time(log, found[1]), True
-            if not format_at(log.buffer, line.start() + 1, first=False):
+            if not (known := table.pattern.match(log.buffer, line.start())) or known.lastindex not in table.entries:
                 return None, True  # It may need unwrapping, which a held line never gets.
         return None, self.final or len(log.buffer) > log.end + _LOOK_AHEAD_BYTES
 
