@@ -60,6 +60,7 @@ class Log:
         "end",
         "file",
         "label",
+        "match",
         "place",
         "plain_from",
         "start",
@@ -74,6 +75,7 @@ class Log:
         self.base = offset - self.plain_from
         """From position `plain_from` on, the buffer is the bytes of `file`, at their positions plus `base`."""
         self.start = self.end = 0
+        self.match: re.Match[bytes] | None = None
         self.time = stream.last
         self._hour, self._hour_time = b"\n", 0.0
 
@@ -91,15 +93,20 @@ class Log:
         return self.buffer[self.start : self.end]
 
     def position(self) -> tuple[str, int]:
+        file, offset = self.buffer_at()
+        return file, offset + self.start
+
+    def buffer_at(self) -> tuple[str, int]:
+        """The file of the line at hand, and what to add to a position in that line to get its offset there."""
         if self.start >= self.plain_from:
-            return self.file, self.base + self.start
+            return self.file, self.base
         at, file, offset = self.anchors[bisect_right(self.anchors, self.start, key=lambda anchor: anchor[0]) - 1]
-        return file, offset + self.start - at
+        return file, offset - at
 
     def evidence(self, text: bytes | None = None) -> Evidence:
         shown = (text or self.line())[: limits.EVIDENCE_CHARACTERS].decode("utf-8", "replace").strip()
-        file, offset = self.position()
-        return Evidence(self.time, file, offset, shown, self.place.origin)
+        file, offset = self.buffer_at()
+        return Evidence(self.time, file, offset + self.start, shown, self.place.origin)
 
     def unknown_wording(self) -> None:
         self.place.unrecognised.note(self.books, self.place.path, "wording", self.line())
@@ -121,7 +128,10 @@ class Log:
             pulse = self.stream.gcs = self._pulse(Role.RAY_GCS)
             self.stream.component = self.stream.component or "gcs"
             self.books.nodes.judged = True
-        (pulse.beat if beat else pulse.alive)(self.time, self.line(), *self.position())
+        if beat:
+            pulse.beat(self)
+        else:
+            pulse.alive(self)
         return pulse
 
     def autoscaler(self) -> tuple[Pulse, Scaling]:
@@ -133,7 +143,7 @@ class Log:
             scaling.take_authority()
         scaling.unchanged = False
         if not pulse.periodic:
-            pulse.alive(self.time, self.line(), *self.position())
+            pulse.alive(self)
         return pulse, scaling
 
     def scaling(self) -> Scaling:
@@ -171,7 +181,7 @@ class Log:
 
     def is_repeat(self, text: bytes) -> bool:
         """Whether this record was just told under another kind of header, or the log holds every record twice."""
-        stream, style = self.stream, b" -- " in self.line()
+        stream, style = self.stream, self.buffer.find(b" -- ", self.start, self.end) >= 0
         text = text[: limits.EVIDENCE_CHARACTERS].strip()
         if stream.recent and abs(self.time - stream.recent[-1][0]) > 1:
             stream.recent = []

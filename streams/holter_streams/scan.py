@@ -102,7 +102,7 @@ class Scan:
                 return found.start()
             stamp, text, message = entry
             start, position = found.span()
-            log.start, log.end = start + 1, position
+            log.start, log.end, log.match = start + 1, position, found
             end = position
             if message.reach:
                 if (end := self._extent(position, message)) < 0:

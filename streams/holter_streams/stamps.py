@@ -1,6 +1,6 @@
 """Turning the stamps that logs write into Unix time."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -30,11 +30,23 @@ def local(moment: datetime, where: tzinfo, after: float) -> float:
 
 def hour(stamp: bytes, zone_name: str, after: float) -> tuple[bytes, float]:
     """When the stamp's hour began, by the offset in force at its minute; and how other stamps that share it begin."""
-    where, moment = zone(zone_name), datetime.fromisoformat(stamp[:16].decode())
+    moment = datetime.fromisoformat(stamp[:16].decode())
+    if (midnight := _plain_day(moment.date(), zone_name)) is not None:
+        return stamp[:13], midnight + 3600 * moment.hour
+    where = zone(zone_name)
     start = local(moment, where, after) - 60 * moment.minute
     # Where the clocks change, an hour occurs twice or in part, and only the minute is sure.
     before, later = (datetime.fromtimestamp(start + seconds, where).utcoffset() for seconds in (-3600, 7200))
     return stamp[: 13 if before == later else 17], start
+
+
+@lru_cache(maxsize=64)
+def _plain_day(day: date, zone_name: str) -> float | None:
+    """When the day began, unless the clocks change in or near it."""
+    where = zone(zone_name)
+    midnight = datetime(day.year, day.month, day.day, tzinfo=where).timestamp()
+    before, later = (datetime.fromtimestamp(midnight + days * 86400, where).utcoffset() for days in (-1, 2))
+    return midnight if before == later else None
 
 
 def in_nearest_year(moment: datetime, where: tzinfo, near: float) -> float:

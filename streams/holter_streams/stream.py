@@ -102,8 +102,8 @@ class Stream(Struct, omit_defaults=True, gc=False):
         for member in self.beats.members.values() if self.beats else ():
             if member.match:
                 member.pin()
-        if self.autoscaler:
-            self.autoscaler.pin()
+        for pulse in self.pulses():
+            pulse.pin()
 
     def conclude_probe(self) -> None:
         if self.failed_probe:

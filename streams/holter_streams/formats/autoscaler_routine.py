@@ -4,6 +4,7 @@ It must leave the state as the ordinary handlers would, and stops at the first l
 """
 
 import re
+from functools import lru_cache
 
 from holter_core import measures
 from holter_core.vocabulary import Role
@@ -15,82 +16,95 @@ from holter_streams.stream import Page
 from holter_streams.trackers.pulse import LATE_AFTER
 
 _INFO = rb"(?s:.{23}+)\tINFO [!-~]++ --"
-_CHATTER = rb"(?: ?\n| (?:URL being|wait_for_|The autoscaler took [\d.]++ seconds to fetch|Fetched pod data))"
+_CHATTER = rb"(?: ?\n| (?:URL being|wait_for_|The autoscaler took [.0-9]++ seconds to fetch|Fetched pod data))"
 _NEXT = re.compile(
-    rb"\n(?!" + _INFO + _CHATTER + rb")(?:======== Autoscaler status: ((?s:.{17}+))(\d\d\.\d++) ========(?=\n)"
-    rb"|((?s:.{17}+))(\d\d,\d\d\d)\tINFO [!-~]++ -- The autoscaler took (\d{1,9}+\.\d++) seconds "
-    rb"to complete the update iteration[^\n]*+|(?=[^\n]))"
+    rb"\n(?:======== Autoscaler status: ((?s:.{17}+))([0-9][0-9]\.[0-9]++) ========(?=\n)"
+    rb"|(?!" + _INFO + _CHATTER + rb")(?:"
+    rb"((?s:.{17}+))([0-9][0-9]),([0-9]{3}+)\tINFO [!-~]++ -- The autoscaler took ([0-9]{1,9}+\.[0-9]++) seconds "
+    rb"to complete the update iteration[^\n]*+|(?=[^\n])))"
 )
+_USAGE = re.compile(rb"(?:\n [^\n]{0,200}+){1,32}")
 _NEXT_STAMP = b"\n20"
-_USAGE_BYTES = 2048
+_PATIENCE = LATE_AFTER[Role.RAY_AUTOSCALER]
 _RELIST_SECONDS = 3600
 """Waits expire a day after they were last listed, so a listing is taken in full now and then."""
+
+# Looking a number up takes a third of the time that parsing it does.
+_SECONDS = {b"%02d" % second: float(second) for second in range(100)}
+_MILLISECONDS = {b"%03d" % milliseconds: milliseconds / 1000 for milliseconds in range(1000)}
+_number = lru_cache(maxsize=2048)(float)
 
 
 def run(log: Log, position: int) -> tuple[int, int]:
     """Take routine lines from `position` on. Return the end of the last one taken, and where to scan on."""
-    stream, buffer = log.stream, log.buffer
+    stream, buffer, search = log.stream, log.buffer, _NEXT.search
     pulse, scaling, page = stream.autoscaler, stream.scaling, stream.pages.get(autoscaler_status.PAGE)
     if not (pulse and scaling and page and pulse.untroubled) or stream.holed or position + 1 < log.plain_from:
         return position, position
-    body, unchanged, patience = page.text, scaling.unchanged, LATE_AFTER[Role.RAY_AUTOSCALER]
-    repeated, (nodes, demands) = body + _NEXT_STAMP, _around_usage(body)
+    if (found := search(buffer, position)) and not found.lastindex:
+        return position, found.start()
+    body = page.text
+    repeated, around = body + _NEXT_STAMP, None
+    current_until = scaling.listed_at + _RELIST_SECONDS if scaling.unchanged else 0
     last, alive_at, beat_at, iterated_at = stream.last, pulse.alive_at, pulse.beat_at, scaling.iterated_at
+    spacing, beats = pulse.spacing, 0
     minute, minute_time, taken = b"", 0.0, None
     loops: list[bytes] = []
-    while found := _NEXT.search(buffer, position):
-        status_minute, status_seconds, loop_minute, loop_seconds, loop = found.groups()
+    while found:
+        status_minute, status_seconds, loop_minute, loop_seconds, loop_milliseconds, loop = found.groups()
         if (this_minute := status_minute or loop_minute) != minute:
             if this_minute is None:
                 break
             stream.last = last
             minute, minute_time = this_minute, log.iso_time(this_minute + b"00") or 0
-        time = minute_time + float(status_seconds or loop_seconds.replace(b",", b"."))
-        if not last - 1 <= time <= alive_at + patience:
-            break
-        end = found.end()
         if loop:
-            if time == iterated_at:
+            time = minute_time + (_SECONDS[loop_seconds] + _MILLISECONDS[loop_milliseconds])
+            if time == iterated_at or not last - 1 <= time <= alive_at + _PATIENCE:
                 break
-            iterated_at = time
+            position, iterated_at = found.end(), time
             loops.append(loop)
-        elif beat_at < time < beat_at + patience:
-            current = unchanged and time < scaling.listed_at + _RELIST_SECONDS
-            if not (current and buffer.startswith(repeated, end)):
-                if current and (similar := _with_other_usage(buffer, end, nodes, demands)):
-                    stream.pages[autoscaler_status.PAGE] = Page(time, body := similar)
-                elif (following := NEXT_RECORD.search(buffer, end)) and following.start() < end + limits.BLOCK_BYTES:
-                    log.start, log.end, log.time = found.start() + 1, end, time
-                    autoscaler_status.take(log, scaling, body := buffer[end : following.start()])
-                    unchanged, (nodes, demands) = scaling.unchanged, _around_usage(body)
+        else:
+            time, start = minute_time + float(status_seconds), found.end()
+            if not (last - 1 <= time <= alive_at + _PATIENCE and beat_at < time < beat_at + _PATIENCE):
+                break
+            if time >= current_until or not buffer.startswith(repeated, start):
+                if time < current_until and (
+                    end := _differs_in_usage(buffer, start, around := around or _around_usage(body))
+                ):
+                    stream.pages[autoscaler_status.PAGE] = Page(time, body := buffer[start:end])
+                elif (following := NEXT_RECORD.search(buffer, start)) and following.start() < start + limits.BLOCK_BYTES:
+                    log.start, log.end, log.time = found.start() + 1, start, time
+                    autoscaler_status.take(log, scaling, body := buffer[start : following.start()])
+                    current_until, around = time + _RELIST_SECONDS if scaling.unchanged else 0, None
                 else:
                     break
                 repeated = body + _NEXT_STAMP
-            end += len(body)
-            pulse.spacing, beat_at = time - beat_at, time
-            pulse.beats += 1
-        else:
-            break
-        position, taken = end, found
+            position, spacing, beat_at = start + len(body), time - beat_at, time
+            beats += 1
         last = alive_at = time
+        taken, found = found, search(buffer, position)
     stream.last = last
     if taken:
-        pulse.alive_at, pulse.beat_at, pulse.life.last = alive_at, beat_at, max(pulse.life.last, alive_at)
+        pulse.alive_at, pulse.beat_at, pulse.spacing, pulse.beats = alive_at, beat_at, spacing, pulse.beats + beats
+        pulse.life.last = max(pulse.life.last, alive_at)
         pulse.match, pulse.file, pulse.offset = taken, log.file, log.base
         scaling.iterated_at = iterated_at
         if loops:
-            scaling.tally.observe_all(measures.AUTOSCALER_LOOP, map(float, loops))
+            scaling.tally.observe_all(measures.AUTOSCALER_LOOP, map(_number, loops))
     return position, found.start() if found else len(buffer)
 
 
 def _around_usage(body: bytes) -> tuple[bytes, bytes]:
-    return body[: body.find(b"Usage:") + len(b"Usage:")], body[body.rfind(b"Demands:") :] + _NEXT_STAMP
+    """What stands before a block's figures of resources in use, and what follows them."""
+    start = body.find(b"Usage:") + len(b"Usage:")
+    usage = _USAGE.match(body, start, body.rfind(b"Demands:"))
+    return body[:start], body[usage.end() if usage else start :] + _NEXT_STAMP
 
 
-def _with_other_usage(buffer: bytes, start: int, nodes: bytes, demands: bytes) -> bytes | None:
-    """The block at `start`, if it differs from the last in nothing but its figures of resources in use."""
-    usage = start + len(nodes)
-    end = buffer.find(demands, usage, usage + len(demands) + _USAGE_BYTES) if buffer.startswith(nodes, start) else -1
-    if end < 0 or NEXT_RECORD.search(buffer, usage, buffer.find(b"\n", end)):
-        return None
-    return buffer[start : end + len(demands) - len(_NEXT_STAMP)]
+def _differs_in_usage(buffer: bytes, start: int, around: tuple[bytes, bytes]) -> int | None:
+    """The end of the block at `start`, if it differs from the last in nothing but those figures."""
+    before, after = around
+    usage = _USAGE.match(buffer, start + len(before)) if buffer.startswith(before, start) else None
+    if usage and buffer.startswith(after, end := usage.end()):
+        return end + len(after) - len(_NEXT_STAMP)
+    return None

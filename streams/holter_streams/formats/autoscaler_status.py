@@ -41,7 +41,7 @@ def handle(log: Log, body: bytes) -> None:
     if pulse.beat_at == log.time:
         log.stream.doubled = True
         return
-    pulse.beat(log.time, log.line(), *log.position())
+    pulse.beat(log)
     take(log, scaling, body)
 
 

@@ -35,9 +35,9 @@ def _iterated(log: Log, text: bytes) -> None:
         return
     scaling.iterated_at = log.time
     if scaling.lists_demand:
-        pulse.alive(log.time, log.line(), *log.position())
+        pulse.alive(log)
     else:
-        pulse.beat(log.time, log.line(), *log.position())
+        pulse.beat(log)
     if found := _SECONDS.match(text, len(b"The autoscaler took ")):
         scaling.tally.observe(measures.AUTOSCALER_LOOP, float(found[0]))
 
@@ -46,7 +46,7 @@ def _iterated(log: Log, text: bytes) -> None:
 def _ticked(log: Log, text: bytes) -> None:
     pulse = log.autoscaler()[0]
     if pulse.beat_at != log.time:
-        pulse.beat(log.time, log.line(), *log.position())
+        pulse.beat(log)
 
 
 @MESSAGES.on(rb"Starting monitor using ray", rb"Monitor: Started", rb"Starting autoscaler v2 monitor")

@@ -15,7 +15,8 @@ LIVENESS_FILE = rb"gcs_(?:node|health_check|heartbeat)_manager\.cc"
 
 _LIVENESS_FILE = re.compile(LIVENESS_FILE)
 _LIVENESS_WORDS = re.compile(
-    rb"(?i)\bnodes? .{0,80}\b(?:dead|died|lost|unhealthy|unreachable|unresponsive)\b|heart ?beat|health.?check|preempt"
+    rb"node(?<!\wnode)s? .{0,80}\b(?:dead|died|lost|unhealthy|unreachable|unresponsive)\b"
+    rb"|heart ?beat|health.?check|preempt"
 )
 _HARMLESS = re.compile(
     rb"Finished |HandleUnregisterNode|Raylet (?:\w+ )?is drained|Node \w+ is already removed|Skip setting node"
@@ -29,6 +30,7 @@ _RAYLET_FILE = re.compile(
     rb"|(?:pull|push)_manager|lineage_cache|scheduling_\w+|task_dependency_manager|dlmalloc|store)\.(?:cc|h)"
 )
 _GCS_FILE = re.compile(rb"gcs_(?:server|server_main|init_data|\w+_manager|\w+_scheduler)\.cc")
+_LEVEL = re.compile(rb"[A-Z]")
 _PARTS = re.compile(rb"\] (?:\((\w+)\) )?(\S+?):\d+[:\]] ?(.*)|\d (\S+?):\d+\] ?(.*)")
 
 
@@ -37,7 +39,7 @@ def unfamiliar(log: Log, level: bytes, component: bytes, file: bytes, text: byte
     if level in (b"C", b"F") or _FATAL_SIGNAL.match(text):
         _crashed(log, component, file)
     elif not _HARMLESS.match(text) and (
-        _LIVENESS_FILE.match(file) or (level in (b"W", b"E") and _LIVENESS_WORDS.search(text, 0, 300))
+        _LIVENESS_FILE.match(file) or (level in (b"W", b"E") and _LIVENESS_WORDS.search(text[:300].lower()))
     ):
         log.unknown_wording()
 
@@ -59,7 +61,7 @@ def unfamiliar_lines(level_at: int) -> Messages:
 
     def handle(log: Log, text: bytes) -> None:
         line = log.line()[:2048]
-        level, parts = re.search(rb"[A-Z]", line[level_at:]), _PARTS.search(line)
+        level, parts = _LEVEL.search(line, level_at), _PARTS.search(line)
         if level and parts:
             unfamiliar(log, level[0], parts[1] or b"", parts[2] or parts[4], parts[3] or parts[5] or b"")
 

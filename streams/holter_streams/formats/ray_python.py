@@ -14,9 +14,9 @@ from holter_streams.formats.base import STAMP, TO_NEXT_RECORD, Format, Lines, on
 from holter_streams.log import Log
 
 _MESSAGES = autoscaler_v1.MESSAGES + autoscaler_v2.MESSAGES + ray_words.MESSAGES + autoscaler_summaries.MESSAGES
-_STAMP = rb"(\d[^\n]{18}[,.]\d++)"
+_STAMP = rb"([0-9].{18}+[,.][0-9]++)"
 # KubeRay's autoscaler writes each record a second time, with ` - INFO - ` for a header.
-_REST = rb"(?:[ \t]++[A-Z]{4,8} ++\S++ --| - [A-Z]{4,8} -) *+"
+_REST = rb"(?:[ \t]++[A-Z]{4,8}+ ++[!-~]++ --| - [A-Z]{4,8}+ -) *+"
 _STATUS = rb"======== Autoscaler status: "
 _CAPACITY_WORDS = re.compile(rb"(?i)launch|heartbeat|marked (?:as )?dead|lost contact|preempt|infeasible|node type")
 _HARMLESS = re.compile(rb"is stuck in|cluster constraints|Failed to launch node")

@@ -10,7 +10,7 @@ from holter_streams.trackers.nodes import Told
 _ID = rb"([0-9a-f]{40,64})\b"
 _TAGGED_NODE = re.compile(rb"node(?:_id=| id =? ?| id: )" + _ID)
 _ANY_ID = re.compile(rb"\b" + _ID)
-_ADDRESS = re.compile(rb"(?:address(?: = |=|: )|\bip: |\bIP: )([^\s,)]+)")
+_ADDRESS = re.compile(rb"(?:address(?: = |=|: )|ip(?<!\wip): |IP(?<!\wIP): )([^\s,)]+)")
 _NODE_NAME = re.compile(rb"node(?: name = |_name=)([^\s,]+)")
 _CAPACITY = re.compile(
     rb"(?i)capacity|resource_?pool_?exhausted|stock ?out|SkuNotAvailable|AllocationFailed|not have enough resources"

@@ -127,11 +127,8 @@ def _settle_nodes(books: Books, sessions: Sessions, now: float, deadline: float)
             nodes.unsettled[key] = noticed = now if noticed is None else noticed
             if noticed > deadline:
                 continue
-            owners = (
-                [one for one in nodes.nodes.values() if one.address == key.removeprefix(ADDRESS)]
-                if key.startswith(ADDRESS)
-                else []
-            )
+            address = key.removeprefix(ADDRESS)
+            owners = [one for one in nodes.nodes.values() if one.address == address] if address != key else []
             if not any(owner.loss_counted for owner in owners):
                 reason = gone.reason if gone.reason in LOSS_REASONS[Role.RAY_NODE] else Reason.UNKNOWN
                 nodes.tally.count(measures.LOSSES, Role.RAY_NODE, reason)

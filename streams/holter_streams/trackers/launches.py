@@ -40,15 +40,18 @@ class Attempt(Struct, omit_defaults=True, eq=False, gc=False):
 
     def enter(self, phase: str, time: float) -> None:
         if phase != self.phase and (phase in self.phases or len(self.phases) < _PHASES or phase == RETRYING):
-            self.phases = self.spent(time)
+            self.phases[self.phase] = self._spent(time)
             self.phase, self.since = phase, max(time, self.since)
 
-    def spent(self, time: float) -> dict[str, float]:
-        return self.phases | {self.phase: round(self.phases.get(self.phase, 0) + max(0, time - self.since), 3)}
+    def _spent(self, time: float) -> float:
+        """In the present phase, earlier spells of it included."""
+        before = self.phases.get(self.phase, 0)
+        return round(before + (time - self.since), 3) if time > self.since else before
 
     def row(self, time: float, outcome: Literal["pending", "ready", "failed"]) -> Launch:
         time = max(time, self.since)
-        phases = {phase: seconds for phase, seconds in self.spent(time).items() if seconds}
+        spent = self.phases | {self.phase: self._spent(time)}
+        phases = {phase: seconds for phase, seconds in spent.items() if seconds}
         ready = time if outcome == "ready" else None
         lag = round(time - self.requested, 3)
         return Launch(

@@ -74,14 +74,16 @@ class Node(Struct, omit_defaults=True, gc=False):
     loss_counted: bool = False
 
     def add_fact(self, fact: Fact) -> None:
-        def same(other: Fact) -> bool:
-            period = other.evidence.time // _SAME_FACT_SECONDS == fact.evidence.time // _SAME_FACT_SECONDS
-            return period and other.told is fact.told and other.reason is fact.reason
-
-        twins = [other for other in self.facts if same(other)]
-        if twins:
-            self.facts.remove(twins[0])
-        insort(self.facts, min([fact, *twins]))
+        since = fact.evidence.time // _SAME_FACT_SECONDS * _SAME_FACT_SECONDS
+        for other in reversed(self.facts):
+            if other.evidence.time < since:
+                break
+            alike = other.told is fact.told and other.reason is fact.reason
+            if alike and other.evidence.time < since + _SAME_FACT_SECONDS:
+                self.facts.remove(other)
+                fact = min(fact, other)
+                break
+        insort(self.facts, fact)
         if len(self.facts) > _FACTS:
             del self.facts[_FACTS // 2]
 

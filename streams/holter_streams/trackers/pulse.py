@@ -6,11 +6,12 @@ from holter_core.snapshot import Evidence
 from holter_core.vocabulary import Reason, Role
 from holter_streams import limits
 from holter_streams.trackers.gaps import Gap
-from holter_streams.trackers.sighting import Sighted
+from holter_streams.trackers.sighting import Line, Sighted
 
 NAMES = {Role.RAY_GCS: "gcs", Role.RAY_AUTOSCALER: "autoscaler"}
 _PERIOD = {Role.RAY_GCS: 60.0, Role.RAY_AUTOSCALER: 5.0}
 LATE_AFTER = {Role.RAY_GCS: 90.0, Role.RAY_AUTOSCALER: 30.0}
+_SOONEST_LATE = min(LATE_AFTER.values())
 _LOST_AFTER = 300.0
 _START_UP_SECONDS = 20.0
 _WIND_DOWN_SECONDS = 5.0
@@ -58,27 +59,29 @@ class Pulse(Sighted, omit_defaults=True, gc=False):
     def untroubled(self) -> bool:
         return self.periodic and not (self.gap or self.life.stop or self.life.crash)
 
-    def alive(self, time: float, line: bytes, file: str, offset: int) -> None:
+    def alive(self, line: Line) -> None:
         """A sign of life."""
-        if time - self.alive_at > LATE_AFTER[Role.RAY_AUTOSCALER] or self.gap:
+        time = line.time
+        if time - self.alive_at > _SOONEST_LATE or self.gap:
             self.advance(time)
-            self._end_gap(Evidence(time, file, offset, _text(line), self.origin))
-        self.alive_at = time
-        self.sight(line, file, offset)
+        if self.gap:
+            self._end_gap(line.evidence())
+        self.alive_at, self.match = time, line.match
+        self.file, self.offset = line.buffer_at()
         life = self.lives[-1]
         if time > life.last and not (life.stop or life.crash):
             life.last = time
 
-    def beat(self, time: float, line: bytes, file: str, offset: int) -> None:
-        life = self.lives[-1]
+    def beat(self, line: Line) -> None:
+        life, time = self.lives[-1], line.time
         if (ending := life.stop or life.crash) and time > ending.time + _WIND_DOWN_SECONDS:
-            self._end_gap(Evidence(time, file, offset, _text(line), self.origin))
+            self._end_gap(line.evidence())
             self._begin(time, None)
         spacing = time - self.beat_at
         if spacing > 90 and self.beat_at and abs(spacing - self.spacing) < 1:
             # A stall never lasts just as long twice running: this is the configured period.
             self.stretch = round(spacing / _PERIOD[self.role], 1)
-        self.alive(time, line, file, offset)
+        self.alive(line)
         self.beats += 1
         self.beat_at, self.spacing, self.periodic = time, spacing, True
 
@@ -134,7 +137,3 @@ class Pulse(Sighted, omit_defaults=True, gc=False):
             self.gap.close(evidence.time, evidence)
             self.gaps.append(self.gap)
             self.gap, self.unsettled = None, self.unsettled + 1
-
-
-def _text(line: bytes) -> str:
-    return line.decode(errors="replace").strip()[: limits.EVIDENCE_CHARACTERS]

@@ -1,11 +1,24 @@
 """The last line that showed something to be alive. It becomes evidence only if a silence follows."""
 
-from typing import Any
+import re
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from holter_core.snapshot import Evidence
 from holter_streams.limits import EVIDENCE_CHARACTERS
+
+
+class Line(Protocol):
+    """The line at hand in a scan."""
+
+    time: float
+    match: re.Match[bytes] | None
+    """It begins at the newline before the line."""
+
+    def buffer_at(self) -> tuple[str, int]: ...
+
+    def evidence(self) -> Evidence: ...
 
 
 class Sighted(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -30,9 +30,11 @@ class Tally(Struct, omit_defaults=True, gc=False):
     def observe_all(self, name: str, values: Iterable[float]) -> None:
         buckets = _BUCKETS[name]
         cells = self._cells(name, (), len(buckets) + 2)
+        total = cells[-1]
         for value in values:
             cells[bisect_left(buckets, value)] += 1
-            cells[-1] += value
+            total += value
+        cells[-1] = total
 
     def foresee(self, name: str, *labels: str) -> None:
         """Start a histogram at zero."""
