@@ -20,7 +20,7 @@ _CHATTER = rb"(?: ?\n| (?:URL being|wait_for_|The autoscaler took [.0-9]++ secon
 _NEXT = re.compile(
     rb"\n(?:======== Autoscaler status: ((?s:.{17}+))([0-9][0-9]\.[0-9]++) ========(?=\n)"
     rb"|(?!" + _INFO + _CHATTER + rb")(?:"
-    rb"((?s:.{17}+))([0-9][0-9]),([0-9]{3}+)\tINFO [!-~]++ -- The autoscaler took ([0-9]{1,9}+\.[0-9]++) seconds "
+    rb"((?s:.{17}+))([0-9][0-9],[0-9]{3}+)\tINFO [!-~]++ -- The autoscaler took ([0-9]{1,9}+\.[0-9]++) seconds "
     rb"to complete the update iteration[^\n]*+|(?=[^\n])))"
 )
 _USAGE = re.compile(rb"(?:\n [^\n]{0,200}+){1,32}")
@@ -28,11 +28,8 @@ _NEXT_STAMP = b"\n20"
 _PATIENCE = LATE_AFTER[Role.RAY_AUTOSCALER]
 _RELIST_SECONDS = 3600
 """Waits expire a day after they were last listed, so a listing is taken in full now and then."""
-
-# Looking a number up takes a third of the time that parsing it does.
-_SECONDS = {b"%02d" % second: float(second) for second in range(100)}
-_MILLISECONDS = {b"%03d" % milliseconds: milliseconds / 1000 for milliseconds in range(1000)}
 _number = lru_cache(maxsize=2048)(float)
+"""Loop times repeat, and looking one up takes a third of the time that parsing it does."""
 
 
 def run(log: Log, position: int) -> tuple[int, int]:
@@ -51,14 +48,14 @@ def run(log: Log, position: int) -> tuple[int, int]:
     minute, minute_time, taken = b"", 0.0, None
     loops: list[bytes] = []
     while found:
-        status_minute, status_seconds, loop_minute, loop_seconds, loop_milliseconds, loop = found.groups()
+        status_minute, status_seconds, loop_minute, loop_seconds, loop = found.groups()
         if (this_minute := status_minute or loop_minute) != minute:
             if this_minute is None:
                 break
             stream.last = last
             minute, minute_time = this_minute, log.iso_time(this_minute + b"00") or 0
         if loop:
-            time = minute_time + (_SECONDS[loop_seconds] + _MILLISECONDS[loop_milliseconds])
+            time = minute_time + float(loop_seconds.replace(b",", b"."))
             if time == iterated_at or not last - 1 <= time <= alive_at + _PATIENCE:
                 break
             position, iterated_at = found.end(), time
@@ -68,14 +65,13 @@ def run(log: Log, position: int) -> tuple[int, int]:
             if not (last - 1 <= time <= alive_at + _PATIENCE and beat_at < time < beat_at + _PATIENCE):
                 break
             if time >= current_until or not buffer.startswith(repeated, start):
-                if time < current_until and (
-                    end := _differs_in_usage(buffer, start, around := around or _around_usage(body))
-                ):
+                around = (around or _around_usage(body)) if time < current_until else None
+                if around and (end := _differs_in_usage(buffer, start, around)):
                     stream.pages[autoscaler_status.PAGE] = Page(time, body := buffer[start:end])
-                elif (following := NEXT_RECORD.search(buffer, start)) and following.start() < start + limits.BLOCK_BYTES:
+                elif (after := NEXT_RECORD.search(buffer, start)) and after.start() < start + limits.BLOCK_BYTES:
                     log.start, log.end, log.time = found.start() + 1, start, time
-                    autoscaler_status.take(log, scaling, body := buffer[start : following.start()])
-                    current_until, around = time + _RELIST_SECONDS if scaling.unchanged else 0, None
+                    autoscaler_status.take(log, scaling, body := buffer[start : after.start()])
+                    current_until, around = (time + _RELIST_SECONDS if scaling.unchanged else 0), None
                 else:
                     break
                 repeated = body + _NEXT_STAMP

@@ -71,7 +71,9 @@ def note_peak(log: Log, component: str, text: bytes) -> None:
         log.books.peak(component, log.time, figures)
 
 
-@MESSAGES.on(rb"Event stats:", rb"Main service Event stats:", rb"[a-z_]{12,51}+(?<=_io_context) Event stats:", reach=REACH)
+@MESSAGES.on(
+    rb"Event stats:", rb"Main service Event stats:", rb"[a-z_]{12,51}+(?<=_io_context) Event stats:", reach=REACH
+)
 def _stats(log: Log, text: bytes) -> None:
     loop, _, figures = text.partition(b"Event stats:")
     if log.stream.gcs:
