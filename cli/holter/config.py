@@ -49,11 +49,11 @@ def seconds(value: object) -> float:
     return total
 
 
-def refuse_unknown(keys: Collection[str], known: Collection[str], where: str) -> None:
+def refuse_unknown(keys: Collection[str], known: Collection[str], where: str, hint: str = "") -> None:
     for key in keys:
         if key not in known:
             near = difflib.get_close_matches(key, known, n=1)
-            advice = f"did you mean {near[0]!r}?" if near else f"the settings are {', '.join(sorted(known))}"
+            advice = f"did you mean {near[0]!r}?" if near else f"the settings are {', '.join(sorted(known))}{hint}"
             raise HolterError(f"{where}: unknown setting {key!r}; {advice}")
 
 
@@ -76,7 +76,7 @@ def _rules(options: dict[str, Any], section: str, shape: type[Rule]) -> tuple[Ru
     rules = []
     for number, table in enumerate(map(_normalised, tables), 1):
         where = f"{section} rule {number}"
-        refuse_unknown(table, shape.__struct_fields__, where)
+        refuse_unknown(table, shape.__struct_fields__, where, ". Settings that are no rule's go above the first rule")
         for key in table.keys() & _DURATIONS:
             try:
                 table[key] = seconds(table[key])

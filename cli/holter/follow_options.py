@@ -1,14 +1,10 @@
 """What `run` and `ship`, the commands that follow logs, have in common."""
 
-from pathlib import Path
-
-import click
-
-from holter.options import option
+from holter.options import FOLDER, option
 
 state_dir = option(
     "--state-dir",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     show_default="none: start from the beginning of the logs",
     help="A folder of its own, in which to keep its place across restarts.",
 )

@@ -24,7 +24,7 @@ class _Brokers(click.ParamType):
     name = "host:port,..."
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, ...]:
-        addresses = (Address().convert(one, param, ctx) for one in str(value).strip(", ").split(","))
+        addresses = (Address("kafka:9092").convert(one, param, ctx) for one in str(value).strip(", ").split(","))
         return tuple(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in addresses)
 
 

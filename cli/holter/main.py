@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from holter_core.errors import HolterError
 
@@ -31,6 +32,19 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except HolterError as error:
             raise _Refusal(str(error)) from error
+        except click.BadParameter as error:
+            _blame_its_source(error)
+            raise
+
+
+def _blame_its_source(error: click.BadParameter) -> None:
+    """Click names the flag, even if the value came from a variable or the config file."""
+    if error.ctx and error.param and error.param.name:
+        source = error.ctx.get_parameter_source(error.param.name)
+        if source is ParameterSource.ENVIRONMENT:
+            error.param_hint = str(error.param.envvar)
+        elif source is ParameterSource.DEFAULT_MAP:
+            error.param_hint = f"the config's {error.param.opts[0].removeprefix('--')}"
 
 
 @click.group(

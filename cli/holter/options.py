@@ -19,9 +19,19 @@ from holter_core.rules import compile_pattern
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _CONFIG = "holter.config"
 _COMMA_LISTS = {"brokers"}
+
+
+class HomePath(click.Path):
+    """No shell has expanded `~` in a config file, a unit's variable or `--flag=~/x`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111 (pathlib raises for an unknown user)
+
+
+EXISTING_FILE = HomePath(exists=True, dir_okay=False, path_type=Path)
+FOLDER = HomePath(file_okay=False, path_type=Path)
 
 
 def option(flag: str, *names: str, **traits: Any) -> Decorator:
@@ -70,10 +80,13 @@ class Duration(click.ParamType):
 class Address(click.ParamType):
     name = "host:port"
 
+    def __init__(self, example: str = "127.0.0.1:24750") -> None:
+        self._example = example
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
         found = re.fullmatch(r"\[?([^\s/]+?)\]?:(\d{1,5})", str(value).strip())
         if not found or int(found[2]) > 65535:
-            self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:24750")
+            self.fail(f"{value!r} is not HOST:PORT, such as {self._example}")
         return found[1], int(found[2])
 
 

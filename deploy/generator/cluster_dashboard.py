@@ -35,9 +35,10 @@ def dashboard(settings: Settings) -> model.Dashboard:
 
 def _members() -> list[Panel]:
     states = f"max by (role, member) ({numbered('holter_member_state', _MEMBER_STATES, _HERE)})"
-    named = (
-        f"{states} * on (role, member) group_left (address) topk by (role, member) (1, holter_member_info{{{_HERE}}})"
-    )
+    # The address at any time in the range, so that a member keeps one row even if its address was logged late.
+    known = f'last_over_time(holter_member_info{{{_HERE},address!=""}}[$__range] @ end())'
+    address = f"topk by (role, member) (1, {known} or on (role, member) holter_member_info{{{_HERE}}})"
+    named = f"{states} * on (role, member) group_left (address) {address}"
     ever = f'max_over_time(holter_member_state{{{_HERE},state=~"late|lost"}}[$__range] @ end()) > 0'
     legend = "{{address}} {{member}}"
     return [

@@ -8,6 +8,7 @@ from prometheus_client.openmetrics.exposition import generate_latest
 
 from holter_core.errors import HolterError
 from holter_core.snapshot import Distribution, Incident, Snapshot
+from holter_core.vocabulary import Role
 from holter_exporters.catalogue import CLUSTER_METRICS, SHIPPERS
 from holter_exporters.freshness import View
 from holter_exporters.metrics import MetricCollector
@@ -39,14 +40,16 @@ def refuse_too_many_steps(seconds: float, step: float) -> None:
         )
 
 
-def render(cluster: str, steps: Iterable[tuple[float, Snapshot]]) -> Iterator[bytes]:
+def render(whole: Snapshot, steps: Iterable[tuple[float, Snapshot]]) -> Iterator[bytes]:
     """Takes in every step, and refuses if there is too much, before it returns anything to write."""
     stamps: list[bytes] = []
     metrics: dict[str, dict[tuple[str, ...], list[_Run]]] = {}
     samples = 0
+    # An address that the logs give late would split a member's row in two: a backfill cannot end a series.
+    addresses = {(member.role, member.id): member.address for member in whole.members if member.address}
     for index, (time, snapshot) in enumerate(steps):
         stamps.append(b" %.3f\n" % time)
-        for point in cluster_points(_as_if_live(snapshot, time)):
+        for point in cluster_points(_as_if_live(_addressed(snapshot, addresses), time)):
             runs = metrics.setdefault(point.name, {}).setdefault(point.labels, [])
             if runs and runs[-1].last == index - 1 and runs[-1].point == point:
                 runs[-1].last = index
@@ -56,7 +59,12 @@ def render(cluster: str, steps: Iterable[tuple[float, Snapshot]]) -> Iterator[by
         if samples > MAX_SAMPLES:
             raise HolterError(f"this history has more than the limit of {MAX_SAMPLES:,} samples: {_CURE}")
     metrics.pop(SHIPPERS, None)
-    return _written(cluster, metrics, stamps)
+    return _written(whole.name, metrics, stamps)
+
+
+def _addressed(snapshot: Snapshot, addresses: dict[tuple[Role, str], str]) -> Snapshot:
+    members = [structs.replace(one, address=addresses.get((one.role, one.id), one.address)) for one in snapshot.members]
+    return structs.replace(snapshot, members=members)
 
 
 def _as_if_live(snapshot: Snapshot, time: float) -> View:

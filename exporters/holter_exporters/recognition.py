@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from holter_core.errors import HolterError
 from holter_core.records import Chunk
+from holter_core.settings import Logs
 from holter_core.snapshot import Snapshot, Source
 from holter_exporters.wording import count, inert, listed
 
@@ -17,13 +18,16 @@ _MOST_CAUSES = 3
 class Recognition:
     """Keeps the first bytes of each source as they pass, since a pipe cannot be read again."""
 
-    def __init__(self, paths: tuple[str, ...]) -> None:
-        self._paths = paths
+    def __init__(self, logs: Logs) -> None:
+        self._paths, self._has_rules = logs.paths, bool(logs.heartbeats or logs.waits)
+        self._ruled: set[str] = set()
         self._heads: dict[str, bytes] = {}
 
     def see(self, chunk: Chunk) -> None:
         if chunk.data and chunk.path not in self._heads:
             self._heads[chunk.path] = chunk.data[: _TAR_MAGIC.stop]
+            if chunk.reading.heartbeats or chunk.reading.waits:
+                self._ruled.add(chunk.path)
 
     def required(self, snapshot: Snapshot | None) -> Snapshot:
         """The snapshot, unless nothing at all was recognised."""
@@ -48,10 +52,18 @@ class Recognition:
                 yield f"nothing was recognised: {self._cause(source)}"
 
     def _cause(self, source: Source) -> str:
-        return inert(f"{source.path} {_diagnosis(source, self._heads.get(source.path, b''))}")
+        cause = _diagnosis(source, self._heads.get(source.path, b""))
+        return inert(f"{source.path} {cause or f'is not a Ray or FastChat log{self._about_rules(source)}'}")
+
+    def _about_rules(self, source: Source) -> str:
+        if source.path in self._ruled:
+            return ", and no rule found a line in it with a readable time. Check their patterns and `time-format`"
+        if self._has_rules:
+            return ", and no rule's `files` matches its name"
+        return ". For other logs, declare rules in --config and try them with `holter check`"
 
 
-def _diagnosis(source: Source, head: bytes) -> str:
+def _diagnosis(source: Source, head: bytes) -> str | None:
     if source.relative_times:
         return "has only relative times, such as (autoscaler +20s). Give monitor.log, from the head's log folder"
     every_other_byte_is_zero = b"\0" in head and any(head[::2]) != any(head[1::2])
@@ -61,4 +73,4 @@ def _diagnosis(source: Source, head: bytes) -> str:
         return "is an archive. Unpack it first: only the gzip of a single file is read as it is"
     if b"\0" in head or head.decode(errors="replace").count("\ufffd") > len(head) / 4:
         return "is binary, not a text log"
-    return "is not a Ray or FastChat log. For other logs, declare rules in --config and try them with `holter check`"
+    return None

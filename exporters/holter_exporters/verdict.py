@@ -58,7 +58,7 @@ def judge(snapshot: Snapshot) -> Verdict:
     found = [*_ongoing(ongoing, snapshot, names), *_waits(snapshot), *_unobserved(snapshot, names), *_over(over, names)]
     findings = sorted([*found, *_routine(snapshot)], key=lambda finding: LEVELS.index(finding.level))
     if not findings:
-        return Verdict("unknown", "Nothing in these logs tells of liveness or scaling.", [])
+        return Verdict("unknown", "The logs tell nothing of liveness or scaling in this period.", [])
     level = findings[0].level
     briefs = [finding.brief for finding in findings if finding.level == level]
     if level == "unknown":

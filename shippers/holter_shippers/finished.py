@@ -55,7 +55,7 @@ def _without_pipes(paths: tuple[str, ...], stack: ExitStack) -> tuple[tuple[str,
 def _copy(path: str, stack: ExitStack) -> str:
     import tempfile  # Slow to load, and seldom needed.
 
-    name = Path(path).name
+    name = "stdin" if path == "-" else Path(path).name
     try:
         folder = os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(prefix="holter-")))
         with (

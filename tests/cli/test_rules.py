@@ -1,6 +1,7 @@
 """The user's own rules, the config file and `holter check`."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -127,6 +128,8 @@ def test_a_config_as_people_save_it(saved, config):
         ("redact = ['(']", "is not valid"),
         (CELERY.replace("[[heartbeat]]", "[heartbeat]"), "double brackets"),
         (CELERY.replace("interval", "intervall"), "did you mean 'interval'?"),
+        (CELERY + "cluster = 'a'", "go above the first rule"),
+        ("brokers = 'kafka'", "such as kafka:9092"),
         (CELERY.replace("interval = 2", ""), "missing required field `interval`"),
         (CELERY.replace("interval = 2", "interval = 0"), "interval"),
         (CELERY.replace("?P<member>", ""), "needs a group (?P<member>...)"),
@@ -145,6 +148,31 @@ def test_a_flag_beats_a_variable_which_beats_the_file(config):
     assert report("--config", file)["name"] == "file"
     assert report(HOLTER_CONFIG=str(file), HOLTER_CLUSTER="variable")["name"] == "variable"
     assert report("--config", file, "--cluster", "flag", HOLTER_CLUSTER="variable")["name"] == "flag"
+
+
+def test_a_bad_value_is_blamed_on_where_it_came_from(config):
+    assert "the config's timezone" in holter("report", EVENTS, "--config", config("timezone = 'Mars/X'")).stderr
+    assert "HOLTER_TIMEZONE" in holter("report", EVENTS, HOLTER_TIMEZONE="Mars/X").stderr
+    assert "'--timezone'" in holter("report", EVENTS, "--timezone", "Mars/X").stderr
+
+
+def test_a_tilde_in_any_path_is_the_home_folder(config, tmp_path):
+    config(f"output = '~/report.json'\n{CELERY}")
+    assert holter("report", EVENTS, HOLTER_CONFIG="~/holter.toml", HOME=str(tmp_path)).exit_code == 0
+    assert json.loads((tmp_path / "report.json").read_text())["clusters"][0]["members"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("other.log", "no rule's `files` matches"), (EVENTS.name, "no rule found a line")]
+)
+def test_a_log_that_the_rules_miss_gets_the_reason(name, message, tmp_path):
+    (tmp_path / name).write_text("nothing to see\n")
+    assert message in holter("report", "--config", EXAMPLES / "celery.toml", tmp_path / name).stderr
+
+
+def test_a_rule_can_name_standard_input(config):
+    arguments = ["report", "-", "--config", config(re.sub(r"(?m)^files = .*", "files = 'stdin'", CELERY))]
+    assert "celery@gpu-2" in CliRunner().invoke(main, list(map(str, arguments)), input=EVENTS.read_bytes()).stdout
 
 
 def test_check_shows_formats_and_what_each_rule_matched(config):

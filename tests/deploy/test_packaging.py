@@ -165,6 +165,9 @@ def test_the_service_monitor_finds_the_exporter_and_logs_in():
         ("kafka.brokers=kafka", "brokers"),
         ("alerts.evaluator=both", "evaluator"),
         ("servicemonitor.enabled=true", "servicemonitor"),
+        ("kafka.tls.enable=true", "enable"),
+        ("exporter.tokensecret=token", "tokensecret"),
+        ("alerts.grafana.route=true", "route"),
     ],
 )
 def test_the_chart_refuses_bad_values(value, message):

@@ -80,7 +80,9 @@ class Broker:
         try:
             socket.create_server(("127.0.0.1", self.ports["PLAINTEXT"])).close()
         except OSError as error:
-            raise BrokerError(f"{self.address} is in use or not allowed: choose another port") from error
+            raise BrokerError(
+                f"{self.address} is in use or not allowed: choose another port, as in `make broker PORT=9192`"
+            ) from error
         self.folder.mkdir(parents=True, exist_ok=True)
         log = self.folder / "broker.log"
         log.write_text("")

@@ -53,7 +53,7 @@ def command(logs: settings.Logs) -> None:
     click.echo(f"The config is valid: {settings_count}, {count(len(rules), 'rule')}.")
     if not logs.paths:
         return
-    engine, matches, recognition = Engine(), _Matches(), Recognition(logs.paths)
+    engine, matches, recognition = Engine(), _Matches(), Recognition(logs)
     for record in finished.read(logs, mask_known=True):
         engine.apply(record)
         if isinstance(record, Chunk):

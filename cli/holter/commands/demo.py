@@ -21,7 +21,7 @@ _STEP_SECONDS = 0.1
 @options.server
 @options.option(
     "--write-to",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=options.FOLDER,
     help="Serve nothing: only write the logs, stamped in UTC, to a sub-folder of this one for each cluster.",
 )
 @options.config_file

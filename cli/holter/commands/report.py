@@ -50,7 +50,9 @@ class _Kinds(click.ParamType):
 @options.option(
     "--format", "form", type=click.Choice(_FORMATS, case_sensitive=False), show_default="text, or as --output ends"
 )
-@options.option("--output", type=click.Path(dir_okay=False, allow_dash=True), default="-", help="Write to this file.")
+@options.option(
+    "--output", type=options.HomePath(dir_okay=False, allow_dash=True), default="-", help="Write to this file."
+)
 @options.option("--since", metavar="TIME", help="Show from then: '2026-03-04 14:30', 14:30, or 2h for the last two.")
 @options.option("--until", metavar="TIME", help="Show up to then.")
 @options.option("--fail-on", type=_Kinds(), multiple=True, help="Exit 1 if such an incident is shown, or `any`.")
@@ -87,7 +89,7 @@ def command(
 
 def _read(logs: settings.Logs, window: float, chunks: list[bytes] | None) -> Snapshot:
     """Fold the logs. They are also kept in `chunks`, if given: encoded, and with their secrets masked."""
-    engine, recognition = Engine(window), Recognition(logs.paths)
+    engine, recognition = Engine(window), Recognition(logs)
     gc.freeze()  # What is imported never becomes garbage, and need not be searched for it again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with _progress("Reading") as progress:
@@ -162,7 +164,7 @@ def _history(chunks: list[bytes], whole: Snapshot, period: Period, step: float, 
                 if progress:
                     progress(at - start, end - start)
 
-        return openmetrics.render(whole.name, steps())
+        return openmetrics.render(whole, steps())
 
 
 def _is_colour_terminal() -> bool:

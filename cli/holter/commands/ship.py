@@ -86,7 +86,7 @@ async def _ship(
 
             collector = metrics.ShipperCollector(follower, sender.totals, lambda: keeper.failing)
             click.echo(f"Metrics: {await stack.enter_async_context(metrics.serving(collector, *listen))}/metrics")
-        _log.info("following %d logs of the cluster %s onto %s", len(list(follower.sources)), logs.cluster, kafka.logs)
+        _log.info("found %d logs of the cluster %s, for %s", len(list(follower.sources)), logs.cluster, kafka.logs)
         await sender.follow(follower, keeper.save, grace)
 
 
