@@ -9,8 +9,7 @@ from functools import lru_cache
 from holter_core import measures
 from holter_core.vocabulary import Role
 from holter_streams import limits
-from holter_streams.formats import autoscaler_status
-from holter_streams.formats.base import NEXT_RECORD
+from holter_streams.formats.autoscaler_status import END, PAGE, take
 from holter_streams.log import Log
 from holter_streams.stream import Page
 from holter_streams.trackers.pulse import LATE_AFTER
@@ -24,7 +23,6 @@ _NEXT = re.compile(
     rb"to complete the update iteration[^\n]*+|(?=[^\n])))"
 )
 _USAGE = re.compile(rb"(?:\n [^\n]{0,200}+){1,32}")
-_NEXT_STAMP = b"\n20"
 _PATIENCE = LATE_AFTER[Role.RAY_AUTOSCALER]
 _RELIST_SECONDS = 3600
 """Waits expire a day after they were last listed, so a listing is taken in full now and then."""
@@ -35,13 +33,13 @@ _number = lru_cache(maxsize=2048)(float)
 def run(log: Log, position: int) -> tuple[int, int]:
     """Take routine lines from `position` on. Return the end of the last one taken, and where to scan on."""
     stream, buffer, search = log.stream, log.buffer, _NEXT.search
-    pulse, scaling, page = stream.autoscaler, stream.scaling, stream.pages.get(autoscaler_status.PAGE)
+    pulse, scaling, page = stream.autoscaler, stream.scaling, stream.pages.get(PAGE)
     if not (pulse and scaling and page and pulse.untroubled) or stream.holed or position + 1 < log.plain_from:
         return position, position
-    if (found := search(buffer, position)) and not found.lastindex:
-        return position, found.start()
-    body = page.text
-    repeated, around = body + _NEXT_STAMP, None
+    if not ((found := search(buffer, position)) and found.lastindex):
+        return position, found.start() if found else len(buffer)
+    body, next_stamp = page.text, b"\n" + (found[1] or found[3])[: len("2025-")]
+    repeated, around = body + next_stamp, None
     current_until = scaling.listed_at + _RELIST_SECONDS if scaling.unchanged else 0
     last, alive_at, beat_at, iterated_at = stream.last, pulse.alive_at, pulse.beat_at, scaling.iterated_at
     spacing, beats = pulse.spacing, 0
@@ -65,16 +63,16 @@ def run(log: Log, position: int) -> tuple[int, int]:
             if not (last - 1 <= time <= alive_at + _PATIENCE and beat_at < time < beat_at + _PATIENCE):
                 break
             if time >= current_until or not buffer.startswith(repeated, start):
-                around = (around or _around_usage(body)) if time < current_until else None
+                around = (around or _around_usage(body + next_stamp)) if time < current_until else None
                 if around and (end := _differs_in_usage(buffer, start, around)):
-                    stream.pages[autoscaler_status.PAGE] = Page(time, body := buffer[start:end])
-                elif (after := NEXT_RECORD.search(buffer, start)) and after.start() < start + limits.BLOCK_BYTES:
+                    stream.pages[PAGE] = Page(time, body := buffer[start : end - len(next_stamp)])
+                elif (after := END.search(buffer, start)) and after.start() < start + limits.BLOCK_BYTES:
                     log.start, log.end, log.time = found.start() + 1, start, time
-                    autoscaler_status.take(log, scaling, body := buffer[start : after.start()])
+                    take(log, scaling, body := buffer[start : after.start()])
                     current_until, around = (time + _RELIST_SECONDS if scaling.unchanged else 0), None
                 else:
                     break
-                repeated = body + _NEXT_STAMP
+                repeated = body + next_stamp
             position, spacing, beat_at = start + len(body), time - beat_at, time
             beats += 1
         last = alive_at = time
@@ -94,13 +92,13 @@ def _around_usage(body: bytes) -> tuple[bytes, bytes]:
     """What stands before a block's figures of resources in use, and what follows them."""
     start = body.find(b"Usage:") + len(b"Usage:")
     usage = _USAGE.match(body, start, body.rfind(b"Demands:"))
-    return body[:start], body[usage.end() if usage else start :] + _NEXT_STAMP
+    return body[:start], body[usage.end() if usage else start :]
 
 
 def _differs_in_usage(buffer: bytes, start: int, around: tuple[bytes, bytes]) -> int | None:
-    """The end of the block at `start`, if it differs from the last in nothing but those figures."""
+    """The end of the text at `start`, if it differs from the last block in nothing but those figures."""
     before, after = around
     usage = _USAGE.match(buffer, start + len(before)) if buffer.startswith(before, start) else None
     if usage and buffer.startswith(after, end := usage.end()):
-        return end + len(after) - len(_NEXT_STAMP)
+        return end + len(after)
     return None

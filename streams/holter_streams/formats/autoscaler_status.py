@@ -12,12 +12,15 @@ from functools import lru_cache
 from holter_core import measures
 from holter_core.snapshot import Sample
 from holter_streams.formats.autoscaler_summaries import SUMMARY_SECONDS, complain, shape_key
+from holter_streams.formats.base import ODD, end_of_block
 from holter_streams.log import Log, word
 from holter_streams.stream import Page
 from holter_streams.trackers.roster import PendingRow
 from holter_streams.trackers.scaling import Scaling
 
 PAGE = "status"
+END = end_of_block(rb"[0-9]{4}-|" + ODD)
+"""A line that begins with a year ends a block, even if the rest of its stamp is garbled."""
 
 _NODE_HEADING = re.compile(rb"\s(Healthy|Active|Idle|Pending|Recent failures):")
 _COUNTED = re.compile(rb"(?<!\S)(\d{1,6}) +(\S+)")

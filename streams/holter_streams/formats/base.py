@@ -71,9 +71,9 @@ class Messages:
         return re.compile(b"|".join(message.opening + b"()" for message in self.entries))
 
 
-def only(handler: Handler, reach: int = 0) -> Messages:
+def only(handler: Handler, reach: int = 0, until: re.Pattern[bytes] | None = None) -> Messages:
     """Send whatever follows a header to one handler."""
-    return Messages([Message(b"", handler, reach)])
+    return Messages([Message(b"", handler, reach, until=until)])
 
 
 @dataclass(frozen=True)

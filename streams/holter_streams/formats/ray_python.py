@@ -36,7 +36,10 @@ FORMAT = Format(
     rb"(?:" + STAMP + rb"[,.]\d+" + _REST + rb"|" + _STATUS + rb")",
     (
         Lines(_STAMP + _REST, _MESSAGES),
-        Lines(_STATUS + rb"(\d[^\n]{18}[.\d]*+) ?=*+", only(autoscaler_status.handle, TO_NEXT_RECORD)),
+        Lines(
+            _STATUS + rb"(\d[^\n]{18}[.\d]*+) ?=*+",
+            only(autoscaler_status.handle, TO_NEXT_RECORD, autoscaler_status.END),
+        ),
         Lines(_STAMP + rb"[ \t]++(?:WARN|ERR|CRIT)", only(_warning)),
     ),
     routine=autoscaler_routine.run,
