@@ -93,8 +93,11 @@ def _count_loss(tally: Tally, role: Role, gap: Gap) -> None:
 def _settle_pulse(sessions: Sessions, log: Tracked, pulse: Pulse) -> None:
     run, tally = None, log.stream.tally
     if pulse.role is Role.RAY_GCS:
-        run = next(run for run in reversed(sessions.runs) if run.log.stream.signature == log.stream.signature)
-    ending = run.ending if run else head.autoscaler_ending(sessions, pulse)
+        # There is none if this copy mixes several logs, and the copy that has got further holds nothing of the GCS.
+        run = next((run for run in reversed(sessions.runs) if run.log.stream.signature == log.stream.signature), None)
+        ending = run.ending if run else None
+    else:
+        ending = head.autoscaler_ending(sessions, pulse)
     if log.source.caught_up and not log.stream.held:
         pulse.advance(min(log.clock, ending.time if ending else limits.NEVER))
     for gap in head.own_gaps(sessions, pulse, ending, unsettled=True):
