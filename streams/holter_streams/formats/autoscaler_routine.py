@@ -14,7 +14,7 @@ from holter_streams.log import Log
 from holter_streams.stream import Page
 from holter_streams.trackers.pulse import LATE_AFTER
 
-_INFO = rb"(?s:.{23}+)\tINFO [!-~]++ --"
+_INFO = rb"[0-9].{18}+,[0-9]{3}+\tINFO [!-~]++ --"
 _CHATTER = rb"(?: ?\n| (?:URL being|wait_for_|The autoscaler took [.0-9]++ seconds to fetch|Fetched pod data))"
 _NEXT = re.compile(
     rb"\n(?:======== Autoscaler status: ((?s:.{17}+))([0-9][0-9]\.[0-9]++) ========(?=\n)"
