@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import io
 import os
 import stat
 import zlib
@@ -12,6 +13,7 @@ BOMB_RATIO = 500
 BOMB_FLOOR = 32 * 1024 * 1024
 
 _BLOCK = 256 * 1024
+_SIP = 8192
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -78,6 +80,13 @@ class Reader:
             return max(start, self.size()) if error.errno == errno.ENXIO else start
 
 
+class _Sipped(io.BufferedReader):
+    """Python 3.12's gzip reads 128 KB ahead, which would count towards a bomb's size and let it run on for 64 MB."""
+
+    def read(self, size: int | None = _SIP, /) -> bytes:
+        return super().read(min(size or 0, _SIP))
+
+
 class _GzipReader(Reader):
     """Keeps what it read last, so that reading on, with some overlap, never starts the file again."""
 
@@ -85,7 +94,7 @@ class _GzipReader(Reader):
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor)
-        self._raw = os.fdopen(descriptor, "rb")
+        self._raw = _Sipped(io.FileIO(descriptor))
         self._rewind()
 
     def _rewind(self) -> None:

@@ -79,19 +79,22 @@ class Sender:
         # A backlog must leave time for the closing mark, which then lists what is still behind.
         last_read = _now() + grace * 0.6
         try:
-            async with asyncio.timeout(grace):
-                await self._deliver(self._unsent)
-                follower.end()
-                await self._deliver(list(follower.poll()))
-                while follower.busy and _now() < last_read:
-                    await self._deliver(list(follower.poll()))
-                await self._deliver([follower.last_mark()])
+            # Before Python 3.11.3, `asyncio.timeout` does not work in a task that is being cancelled.
+            await asyncio.wait_for(self._deliver_the_rest(follower, last_read), grace)
         except TimeoutError:
             _log.warning("stopped with lines unsent, as Kafka did not take them within %g s", grace)
             return
         save()
         if follower.busy:
             _log.warning("stopped with about %d bytes unsent: the next start goes on from there", follower.backlog)
+
+    async def _deliver_the_rest(self, follower: Follower, last_read: float) -> None:
+        await self._deliver(self._unsent)
+        follower.end()
+        await self._deliver(list(follower.poll()))
+        while follower.busy and _now() < last_read:
+            await self._deliver(list(follower.poll()))
+        await self._deliver([follower.last_mark()])
 
     async def _deliver(self, batch: Batch, stalled: Callable[[], None] = lambda: None) -> None:
         if not batch:
