@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
+from holter.garbage import collect_seldom
 from holter.service import run_until_signalled
 from holter_core.envelope import Envelope
 from holter_core.measures import MEASURES
@@ -161,4 +162,5 @@ def run(
                     # Even during a backlog, the server needs a moment in which to answer.
                     await asyncio.sleep(max(pipeline.step(), 0.001))
 
+    collect_seldom()
     run_until_signalled(serve())

@@ -10,6 +10,7 @@
 Readers ignore JSON keys that they don't know, so adding an optional field needs no new version.
 """
 
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,17 @@ import zstandard
 from holter_core.errors import CorruptDataError, FutureFormatError
 
 _LENGTH_BYTES = 4
+
+
+class _Zstd(threading.local):
+    """Making a context costs more than using it on a small record, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_ZSTD = _Zstd()
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class Envelope:
     def seal(self, value: object, payload: bytes = b"") -> bytes:
         head = orjson.dumps(msgspec.to_builtins(value, str_keys=True))
         body = b"".join((len(head).to_bytes(_LENGTH_BYTES), head, payload))
-        return self.magic + bytes([self.version]) + zstandard.compress(body, 1)
+        return self.magic + bytes([self.version]) + _ZSTD.compress(body)
 
     def open(self, sealed: bytes, shape: Any) -> tuple[Any, bytes]:
         """Return the structure, checked against the type `shape`, and the payload."""
@@ -50,7 +62,7 @@ class Envelope:
         try:
             if not 0 <= zstandard.frame_content_size(frame) <= self.limit:
                 raise CorruptDataError(f"{self.name} does not state a size within the limit of {self.limit} bytes")
-            body = zstandard.decompress(frame)
+            body = _ZSTD.decompress(frame)
             end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES])
             return msgspec.convert(orjson.loads(body[_LENGTH_BYTES:end]), shape, str_keys=True), body[end:]
         except (zstandard.ZstdError, orjson.JSONDecodeError, msgspec.ValidationError) as error:

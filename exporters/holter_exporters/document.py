@@ -1,6 +1,6 @@
 """The JSON report. Nothing in it depends on how or when the logs were read, so the same bytes give the same text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import orjson
@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 def render(snapshots: Iterable[Snapshot], period: Period = ALWAYS) -> bytes:
     report = {"schema": SCHEMA, "clusters": [_cluster(*narrow(snapshot, period)) for snapshot in snapshots]}
-    return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return orjson.dumps(report, _row, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def _cluster(snapshot: Snapshot, explanations: list[Explanation]) -> Json:
@@ -25,20 +25,20 @@ def _cluster(snapshot: Snapshot, explanations: list[Explanation]) -> Json:
         "name": snapshot.name,
         "start": _time(snapshot.start),
         "end": _time(snapshot.clock),
-        "members": [_member(member) for member in snapshot.members],
-        "incidents": [_incident(incident) for incident in snapshot.incidents],
+        "members": snapshot.members,
+        "incidents": snapshot.incidents,
         "incidents_left_out": snapshot.incidents_left_out,
-        "demands": [_demand(demand) for demand in snapshot.demands],
-        "launches": [_launch(launch) for launch in snapshot.launches],
-        "scale_downs": [_scale_down(scale_down) for scale_down in snapshot.scale_downs],
-        "explanations": [_explanation(explanation) for explanation in explanations],
+        "demands": snapshot.demands,
+        "launches": snapshot.launches,
+        "scale_downs": snapshot.scale_downs,
+        "explanations": explanations,
         "unobserved": [
             {"role": span.role, "start": stamp(span.start), "end": _time(span.end)} for span in snapshot.blind
         ],
         "measures": _measures(snapshot),
         "histograms": _histograms(snapshot),
         "source_count": snapshot.source_count,
-        "sources": [_source(source) for source in snapshot.sources],
+        "sources": snapshot.sources,
     }
 
 
@@ -166,3 +166,19 @@ def _source(source: Source) -> Json:
         "lost_bytes": source.lost_bytes,
         "matches": dict(sorted(source.matches.items())),
     }
+
+
+_ROWS: dict[type, Callable[[Any], Json]] = {
+    Member: _member,
+    Incident: _incident,
+    Demand: _demand,
+    Launch: _launch,
+    ScaleDown: _scale_down,
+    Explanation: _explanation,
+    Source: _source,
+}
+
+
+def _row(row: object) -> Json:
+    """Called as each row is written, so that they are never all in memory twice."""
+    return _ROWS[type(row)](row)

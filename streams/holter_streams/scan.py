@@ -29,6 +29,7 @@ class _Table:
     entries: dict[int | None, tuple[int, int, Message]]
     """By the pattern's last matched group: the stamp's group (0 if none), the message's start, and the message."""
     dated: re.Pattern[bytes]
+    last_dated: re.Pattern[bytes]
 
 
 @cache
@@ -47,7 +48,8 @@ def _table(name: str) -> _Table:
         branches.append(lines.header + b"()(?:" + b"|".join([*endings, lines.coloured + b"()"]) + b")")
     own = re.sub(rb"(?<!\\)\((?!\?)", b"(?:", layout.lines[0].header)
     pattern = re.compile(rb"\n(?![-\t-\r ])(?:%b|(?!%b|\[state-dump)%b())[^\n]*+" % (b"|".join(branches), own, ODD))
-    return _Table(layout, pattern, entries, re.compile(b"\n" + layout.lines[0].header))
+    dated = b"\n" + layout.lines[0].header
+    return _Table(layout, pattern, entries, re.compile(dated), re.compile(b"(?s:.*)" + dated))
 
 
 class Scan:
@@ -171,7 +173,7 @@ class Scan:
         if not table.dated.groups:
             return
         buffer, every = log.buffer, log.stream.beats is not None
-        for line in table.dated.finditer(buffer, start, end) if every else _backwards(table.dated, buffer, start, end):
+        for line in table.dated.finditer(buffer, start, end) if every else _backwards(table, buffer, start, end):
             if (time := table.format.parse_time(log, line[1])) is not None:
                 clock.note_line(log.stream, time)
                 self.dated = True
@@ -179,8 +181,7 @@ class Scan:
                     break
 
 
-def _backwards(line: re.Pattern[bytes], buffer: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
-    position = end - 1
-    while (position := buffer.rfind(b"\n", start, max(start, position))) >= 0:
-        if found := line.match(buffer, position):
-            yield found
+def _backwards(table: _Table, buffer: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
+    while found := table.last_dated.match(buffer, start, end):
+        yield found
+        end = found.start(1)

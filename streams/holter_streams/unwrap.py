@@ -20,13 +20,14 @@ CALM_LINES = 20
 
 _PREFIX_BYTES = 300
 _SHAPES = 16
+_ESCAPE = 0x1B
 _INVISIBLE = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]|\xef\xbb\xbf")
 _CRI = re.compile(rb"\d{4}-\S{15,40} (stdout|stderr) ([PF])(?: |$)")
 _MAY_HOLD_HEADER = re.compile(rb':\d\d:\d\d|\{"|\((?:autoscaler|scheduler|raylet)')
-_DATED = re.compile(rb".{0,40}?\d{2,4}[-/.]\w{2,3}[-/.]\d{2,4}[ T_,:]{1,2}\d\d?:\d\d:\d\d")
+_DATED = re.compile(rb".{0,42}?[0-9][0-9][-/.]\w{2,3}[-/.]\d{2,4}[ T_,:]{1,2}\d\d?:\d\d:\d\d")
 _HEADING = re.compile(
     rb"==> (.{1,400}) <=="
-    rb"|[#*`\s]*(\S*?(?:gcs_server|raylet|monitor|debug_state|controller|model_worker|python-core|event_)"
+    rb"|[#*`\s]*+(?=[^ ]*+$)(\S*?(?:gcs_server|raylet|monitor|debug_state|controller|model_worker|python-core|event_)"
     rb"[\w.-]*\.(?:err|out|log|txt))[.\d-]*[*`:]*"
 )
 _ROTATION = re.compile(r"(?<=\.(?:err|out|log))[.-][\d-]+(?:\.gz)?$")
@@ -58,8 +59,9 @@ class Unwrapper(Struct, omit_defaults=True):
     def records(self, line: bytes) -> Iterator[tuple[str, bytes, int, bool]]:
         """For each log line in `line`: its stream, its text, about where it begins, and whether it was recognised."""
         # Web servers colour the lines that they hand to FastChat's logger. Those files are still plain.
-        plain = b"\x1b" not in line or b" | std" in line
-        cleaned = _INVISIBLE.sub(b"", line).replace(b"\xc2\xa0", b" ")
+        plain = _ESCAPE not in line or b" | std" in line
+        visible = line.isascii() and _ESCAPE not in line
+        cleaned = line if visible else _INVISIBLE.sub(b"", line).replace(b"\xc2\xa0", b" ")
         calm, self.calm = self.calm + 1, 0
         for opened in self._opened(cleaned):
             for name, text, at, known in self._peeled(opened):

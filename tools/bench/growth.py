@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from holter.garbage import collect_seldom
 from holter.simulator import scenarios
 from holter.simulator.autoscaler import Autoscaler
 from holter.simulator.fastchat import Fleet
@@ -97,6 +98,7 @@ def _ten_times_the_bytes(lab: Lab, kind: Kind) -> Result:
 
 def _ten_times(what: str, small: Shippers, large: Shippers, seconds: int) -> Result:
     """The engine's CPU, with a snapshot each second. The two take turns, so that both meet the same machine."""
+    collect_seldom()  # As in `holter process` and `holter run`.
     engines = {small: Engine(), large: Engine()}
     spent = dict.fromkeys(engines, 0.0)
     for second in range(seconds + 1):

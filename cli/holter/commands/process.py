@@ -1,11 +1,11 @@
 """`holter process`."""
 
-import gc
 from contextlib import nullcontext
 
 import click
 
 from holter import kafka_options, options
+from holter.garbage import collect_seldom
 from holter.service import run_until_signalled
 from holter_core.kafka import Kafka
 
@@ -28,9 +28,7 @@ def command(kafka: Kafka, window: float, cluster_expiry: float, health_listen: t
     from holter_streams.app.processor import Processor
     from holter_streams.app.watchdog import StalledError
 
-    # The state is a great many objects with no cycles. Searching it for garbage would double a checkpoint's cost.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
+    collect_seldom()
 
     async def process() -> None:
         processor = Processor(kafka, window, cluster_expiry)

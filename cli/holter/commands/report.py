@@ -1,6 +1,5 @@
 """`holter report`. Its start-up counts in its speed, so each format's libraries are imported only when asked for."""
 
-import gc
 import os
 import sys
 import time
@@ -14,6 +13,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from holter import options
+from holter.garbage import collect_seldom
 from holter_core import records, settings
 from holter_core.errors import HolterError
 from holter_core.records import Chunk
@@ -32,7 +32,6 @@ _FORMATS = ("text", "json", "html", "openmetrics")
 _SUFFIXES = {".json": "json", ".html": "html", ".htm": "html", ".om": "openmetrics"}
 _QUIET_SECONDS = 0.5
 _BAR_STEPS = 1000
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Kinds(click.ParamType):
@@ -90,8 +89,7 @@ def command(
 def _read(logs: settings.Logs, window: float, chunks: list[bytes] | None) -> Snapshot:
     """Fold the logs. They are also kept in `chunks`, if given: encoded, and with their secrets masked."""
     engine, recognition = Engine(window), Recognition(logs)
-    gc.freeze()  # What is imported never becomes garbage, and need not be searched for it again and again.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     with _progress("Reading") as progress:
         for record in finished.read(logs, progress, mask_known=chunks is not None):
             engine.apply(record)

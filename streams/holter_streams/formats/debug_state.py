@@ -22,7 +22,7 @@ _ITEMS = {
     "infeasible_tasks": rb"Infeasible queue length|num infeasible tasks",
 }
 _COUNTS = re.compile(
-    rb"\n[- ]{0,4}(?:%b): (?P<count>\d{1,12})" % b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _ITEMS.items())
+    rb"\n[- ]{0,4}+(?:%b)" % b"|".join(rb"(?:%b): (?P<%b>\d{1,12})" % (v, k.encode()) for k, v in _ITEMS.items())
 )
 _OWN_ID = re.compile(rb"Node ID: ([0-9a-f]{40,64})")
 _LISTED_NODE = re.compile(rb"node id: (-?\d+)|\n([0-9a-f]{40}): *\s+- total")
@@ -40,7 +40,8 @@ _RESOURCES = 32
 def _handle(log: Log, text: bytes) -> None:
     items: Counter[str] = Counter()
     for found in _COUNTS.finditer(text):
-        items[next(name for name in _ITEMS if found[name])] += int(found["count"])
+        item = str(found.lastgroup)
+        items[item] += int(found[item])
     nodes, cap = len(set(_LISTED_NODE.findall(text))), _CAP.search(text)
     if nodes and not (cap and nodes >= int(cap[1])):
         items["nodes"] = nodes

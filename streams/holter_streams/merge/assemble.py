@@ -1,5 +1,7 @@
 """Putting a cluster's snapshot together. Nothing here changes the cluster."""
 
+from operator import attrgetter
+
 from holter_core import measures
 from holter_core.snapshot import Incident, Member, Sample, Snapshot
 from holter_core.vocabulary import LOSS_REASONS
@@ -46,13 +48,13 @@ def snapshot(name: str, cluster: Cluster, window: float) -> Snapshot:
         min(deciding) if deciding else max((row.observed for row in shippers), default=cluster.heard),
         start,
         clock,
-        members=sorted(rows.members, key=lambda member: (member.role, member.id)),
+        members=sorted(rows.members, key=attrgetter("role", "id")),
         incidents=incidents,
         demands=capacity.demands,
         launches=capacity.launches,
         scale_downs=capacity.scale_downs,
         blind=sorted(rows.blind, key=lambda span: (span.start, span.role)),
-        samples=sorted(counters + windows + rows.samples, key=lambda sample: (sample.name, sample.labels)),
+        samples=sorted(counters + windows + rows.samples, key=attrgetter("name", "labels")),
         distributions=sorted(distributions, key=lambda one: (one.name, one.labels)),
         shippers=shippers,
         sources=feeds.sources(cluster),

@@ -1,5 +1,6 @@
 """The shippers and sources behind a cluster, and what they say of how well it is observed."""
 
+from heapq import nsmallest
 from typing import Literal
 
 from holter_core import snapshot
@@ -13,6 +14,7 @@ from holter_streams.merge.sessions import Sessions
 from holter_streams.source import Source
 
 _RECENT_SECONDS = 120.0
+_GONE = (State.LOST, State.LEFT)
 _PAST = (Reason.OBSERVER_STOPPED, Reason.REPLACED)
 
 
@@ -44,7 +46,7 @@ def current_authorities(sessions: Sessions, tracked: list[Tracked]) -> list[Trac
 
 def shippers(cluster: Cluster, authorities: list[Tracked], members: list[Member]) -> list[snapshot.Shipper]:
     leading = {log.source.shipper: log for log in sorted(authorities, key=lambda log: log.stream.read_at)}
-    gone = {one.id for one in members if one.state in (State.LOST, State.LEFT) or one.reason in _PAST}
+    gone = {one.id for one in members if one.state in _GONE or one.reason in _PAST}
     rows = []
     for name, shipper in sorted(cluster.shippers.items()):
         row = snapshot.Shipper(name, shipper.origin, shipper.heard, shipper.observed, shipper.period, shipper.status)
@@ -86,19 +88,21 @@ def _is_written_to(source: Source, since: float) -> bool:
 
 
 def sources(cluster: Cluster) -> list[snapshot.Source]:
-    keys = [key for key, source in cluster.sources.items() if source.size or source.lost]
+    keys, troubled, unread = [], [], []
+    for key, source in cluster.sources.items():
+        if source.size or source.lost:
+            keys.append(key)
+            if source.lost or source.unrecognised.sample_is_wording:
+                troubled.append(key)
+            if not source.formats:
+                unread.append(key)
     if len(keys) > limits.REPORTED_SOURCES:
-        keys.sort()
-        troubled = [
-            key for key in keys if cluster.sources[key].lost or cluster.sources[key].unrecognised.sample_is_wording
-        ]
-        unread = [key for key in keys if not cluster.sources[key].formats]
         some = limits.REPORTED_SOURCES // 3
         wanted = [
-            *troubled[:some],
-            *sorted(cluster.tracked)[:some],
-            *unread[: some // 2],
-            *keys[: limits.REPORTED_SOURCES],
+            *nsmallest(some, troubled),
+            *nsmallest(some, cluster.tracked),
+            *nsmallest(some // 2, unread),
+            *nsmallest(limits.REPORTED_SOURCES, keys),
         ]
         keys = list(dict.fromkeys(wanted))[: limits.REPORTED_SOURCES]
     return [_source_row(cluster.sources[key]) for key in sorted(keys)]

@@ -55,13 +55,13 @@ def add_senders(rows: Rows, tracked: list[Tracked]) -> None:
     for log, beats in observers:
         replaced = replaced_at(log, beats, observers)
         excused = _add_gaps(rows, log, beats, replaced)
-        queues = _queues(log, beats)
+        queues, clock = _queues(log, beats), log.clock if replaced is None else newest
         for name, sender in beats.members.items():
             member = _member(rows.cluster.books, beats, name, sender)
-            member.missed -= excused[name]
+            member.missed -= excused.get(name, 0)
             if replaced is not None and member.state not in (State.LEFT, State.LOST):
                 unobserve(member, Reason.REPLACED, replaced)
-            entry = (member, queues.get(name), log, log.clock if replaced is None else newest)
+            entry = (member, queues.get(name), log, clock)
             if earlier := merged.get((beats.role, name)):
                 older, entry = sorted((earlier, entry), key=lambda one: one[0].last_seen)
                 _continue(rows, entry[0], older[0])
@@ -71,7 +71,8 @@ def add_senders(rows: Rows, tracked: list[Tracked]) -> None:
         live = member.state in (State.ALIVE, State.LATE)
         rows.add_member(member, log, clock)
         if not member.departed:
-            models.update(dict.fromkeys(member.models, int(live)))
+            for model in set(member.models):
+                models[model] += live
         if live and queue is not None:
             rows.samples.append(Sample(measures.QUEUE_LENGTH, (member.id,), queue))
     rows.samples += [
