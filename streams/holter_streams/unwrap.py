@@ -23,7 +23,8 @@ _SHAPES = 16
 _ESCAPE = 0x1B
 _INVISIBLE = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]|\xef\xbb\xbf")
 _CRI = re.compile(rb"\d{4}-\S{15,40} (stdout|stderr) ([PF])(?: |$)")
-_MAY_HOLD_HEADER = re.compile(rb':\d\d:\d\d|\{"|\((?:autoscaler|scheduler|raylet)')
+_TIME = re.compile(rb":[0-9][0-9]:[0-9][0-9]")
+_DRIVER = re.compile(rb"\((?:autoscaler|scheduler|raylet)")
 _DATED = re.compile(rb".{0,42}?[0-9][0-9][-/.]\w{2,3}[-/.]\d{2,4}[ T_,:]{1,2}\d\d?:\d\d:\d\d")
 _HEADING = re.compile(
     rb"==> (.{1,400}) <=="
@@ -86,7 +87,7 @@ class Unwrapper(Struct, omit_defaults=True):
     def _peeled(self, line: bytes) -> Iterator[tuple[str, bytes, int, bool]]:
         if line.lstrip().startswith(b"|"):  # A row of a Markdown table.
             line = line.rstrip(b" |\t").replace(b"\\|", b"|") + b" "
-        header = ANY_HEADER.match(line) or (_MAY_HOLD_HEADER.search(line) and ANY_HEADER.search(line))
+        header = ANY_HEADER.match(line) or (_may_hold_header(line) and ANY_HEADER.search(line))
         if not header:
             yield from self._continuation(line)
             return
@@ -143,6 +144,11 @@ class Unwrapper(Struct, omit_defaults=True):
         others = [other for other in self.shapes if other != entry][: _SHAPES - 1]
         self.shapes = [entry, *others] if parts else [*others, entry]
         return entry[1] or self.section
+
+
+def _may_hold_header(line: bytes) -> bool:
+    """Three searches for a literal take a third of the time of one for any of them."""
+    return bool(_TIME.search(line) or b'{"' in line or _DRIVER.search(line))
 
 
 def _generalised(run: re.Match[bytes]) -> bytes:

@@ -21,12 +21,12 @@ from tools.bench import workloads
 from tools.bench.lab import Lab
 from tools.bench.results import MB, Result
 from tools.bench.stack import count_series
-from tools.bench.throughput import run_report
+from tools.bench.throughput import Run, run_report
 from tools.bench.traffic import Shape, ray_shippers
 from tools.bench.workloads import START, Kind
 
 _CPU_LIMIT = 12
-_FLAT = 1.25
+_FLAT = 1.1
 _LEVEL = 1.1
 _RUNS = 3
 _DAY = 86400
@@ -34,7 +34,7 @@ _DAY = 86400
 
 def growth(lab: Lab) -> Iterator[Result]:
     for kind in workloads.KINDS:
-        yield _ten_times_the_bytes(lab, kind)
+        yield from _ten_times_the_bytes(lab, kind)
     # Without trouble: each raylet logs every change of membership, so Ray's own output grows faster than its nodes.
     quiet = Shape(200, sources_a_node=2, trouble_every=_DAY)
     yield _ten_times("Ray nodes, to 2,000", _ray(quiet), _ray(quiet._replace(nodes=2000)), seconds=60)
@@ -84,16 +84,29 @@ def _count_series(engine: Engine, name: str, now: float) -> int:
     return count_series(MetricsPage().render(board.moment()).decode())
 
 
-def _ten_times_the_bytes(lab: Lab, kind: Kind) -> Result:
-    small, large = (workloads.simulated(lab.work, kind, size) for size in (lab.size // 10, lab.size))
+def _ten_times_the_bytes(lab: Lab, kind: Kind) -> Iterator[Result]:
+    """Memory holds what the report will list, so only a healthy cluster's shows what the bytes alone cost."""
+    title, before, after = _small_and_large(lab, kind, healthy=False)
+    yield Result(
+        f"Ten times the bytes and the incidents: `holter report`, {title}",
+        f"{after.cpu / before.cpu:.1f}x the CPU; {before.memory / MB:.0f}, then {after.memory / MB:.0f} MB",
+        f"at most {_CPU_LIMIT}x the CPU",
+        after.cpu <= _CPU_LIMIT * before.cpu,
+    )
+    title, before, after = _small_and_large(lab, kind, healthy=True)
+    yield Result(
+        f"Ten times the bytes, with no incident: {title}",
+        f"{before.memory / MB:.0f}, then {after.memory / MB:.0f} MB",
+        f"flat: at most {_FLAT}x",
+        after.memory <= _FLAT * before.memory,
+    )
+
+
+def _small_and_large(lab: Lab, kind: Kind, *, healthy: bool) -> tuple[str, Run, Run]:
+    small, large = (workloads.simulated(lab.work, kind, size, healthy=healthy) for size in (lab.size // 10, lab.size))
     runs = [(run_report(small.folder), run_report(large.folder)) for _ in range(_RUNS)]
     before, after = (min(same, key=lambda run: run.cpu) for same in zip(*runs, strict=True))
-    return Result(
-        f"Ten times the bytes: `holter report`, {large.title}",
-        f"{after.cpu / before.cpu:.1f}x the CPU; {before.memory / MB:.0f}, then {after.memory / MB:.0f} MB",
-        f"at most {_CPU_LIMIT}x; memory at most {_FLAT}x",
-        after.cpu <= _CPU_LIMIT * before.cpu and after.memory <= _FLAT * before.memory,
-    )
+    return large.title, before, after
 
 
 def _ten_times(what: str, small: Shippers, large: Shippers, seconds: int) -> Result:

@@ -8,7 +8,7 @@ import orjson
 
 from tools.bench.children import HOLTER, Child, wait_for
 from tools.bench.lab import Lab
-from tools.bench.peer import holter_counts
+from tools.bench.peer import Counts, holter_counts
 from tools.bench.results import MB, Result, require_equal
 from tools.bench.stack import values
 from tools.bench.workloads import Workload
@@ -16,6 +16,7 @@ from tools.bench.workloads import Workload
 _REPORT_TARGETS = {"fastchat": 4, "ray": 6}
 _PIPELINE_TARGET = 2
 _REPORT_RUNS = 5
+_PIPELINE_RUNS = 3
 
 
 class Run(NamedTuple):
@@ -47,21 +48,24 @@ def report(lab: Lab) -> Iterator[Result]:
 
 def pipeline(lab: Lab) -> Iterator[Result]:
     for workload in lab.workloads:
-        yield _through_kafka(lab, workload)
+        peer = lab.peer(workload)
+        runs = [_through_kafka(lab, workload, peer.counts) for _ in range(_PIPELINE_RUNS)]
+        shipper, processor, broker = min(runs, key=lambda run: run[0] + run[1])
+        ratio = peer.cpu / (shipper + processor)
+        yield Result(
+            f"Shipper plus processor: {workload.title}",
+            f"{ratio:.1f}x mtail: {shipper:.1f} + {processor:.1f} CPU-seconds; the broker {broker:.1f} more",
+            f"at least {_PIPELINE_TARGET}x",
+            ratio >= _PIPELINE_TARGET,
+        )
 
 
-def _through_kafka(lab: Lab, workload: Workload) -> Result:
-    peer = lab.peer(workload)
+def _through_kafka(lab: Lab, workload: Workload, counts: Counts) -> tuple[float, float, float]:
+    """CPU seconds of the shipper, the processor and the broker."""
     with lab.stack() as stack:
         broker = stack.broker_cpu
         shipper = stack.ship(workload.folder, "bench", "--once").finish()
         wait_for("the last byte", lambda: any(values(stack.scrape(), "holter_cluster_state", state="finished")))
         processor, broker = stack.processor.cpu, stack.broker_cpu - broker
-        require_equal(f"counts of {workload.title}", holter_counts(workload.kind, stack.report()), peer.counts)
-    ratio = peer.cpu / (shipper + processor)
-    return Result(
-        f"Shipper plus processor: {workload.title}",
-        f"{ratio:.1f}x mtail: {shipper:.1f} + {processor:.1f} CPU-seconds; the broker {broker:.1f} more",
-        f"at least {_PIPELINE_TARGET}x",
-        ratio >= _PIPELINE_TARGET,
-    )
+        require_equal(f"counts of {workload.title}", holter_counts(workload.kind, stack.report()), counts)
+    return shipper, processor, broker

@@ -35,11 +35,11 @@ class Workload(NamedTuple):
         return sum(path.stat().st_size for path in self.folder.iterdir())
 
 
-def simulated(work: Path, kind: Kind, size: int) -> Workload:
-    """A hundred members, with trouble now and then. Kept in `work`, and reused."""
-    folder = work / f"{kind}-{size}"
+def simulated(work: Path, kind: Kind, size: int, *, healthy: bool = False) -> Workload:
+    """A hundred members, with trouble now and then unless `healthy`. Kept in `work`, and reused."""
+    folder = work / f"{kind}-{size}{'-healthy' if healthy else ''}"
     if not folder.exists():
-        simulation = _fleet() if kind == "fastchat" else _cluster()
+        simulation = _fleet(healthy) if kind == "fastchat" else _cluster(healthy)
         partial, written = folder.with_suffix(".partial"), 0
         while written < size:
             written += player.write(simulation, partial, simulation.now + 120)
@@ -58,18 +58,21 @@ def from_the_field(work: Path, size: int) -> list[Workload]:
     return [Workload(kind, "from field logs", folder / kind) for kind in KINDS]
 
 
-def _fleet() -> Simulation:
+def _fleet(healthy: bool) -> Simulation:
     """As in a real controller's log, there are a dispatch and a registration for about every twelve beats."""
     fleet = Fleet(1, START, worker_logs=False)
     scenarios.add_workers(fleet, 100)
-    fleet.spawn(scenarios.fleet_trouble(fleet, every=180, kills=False))
+    if not healthy:
+        fleet.spawn(scenarios.fleet_trouble(fleet, every=180, kills=False))
     fleet.spawn(scenarios.fleet_clients(fleet, dispatch_every=5, refresh_every=560))
     return fleet
 
 
-def _cluster() -> Simulation:
+def _cluster(healthy: bool) -> Simulation:
     cluster = Cluster(1, START, node_logs=False)
     for _ in range(100):
         cluster.add_node()
-    cluster.spawn(scenarios.cluster_churn(cluster, Autoscaler(cluster), size=100, every=240))
+    autoscaler = Autoscaler(cluster)
+    if not healthy:
+        cluster.spawn(scenarios.cluster_churn(cluster, autoscaler, size=100, every=240))
     return cluster

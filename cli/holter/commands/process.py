@@ -23,12 +23,11 @@ def command(kafka: Kafka, window: float, cluster_expiry: float, health_listen: t
 
     Start more to share the partitions. It exits with status 1 if it stops consuming, so run it under a supervisor.
     """
+    collect_seldom()
     # Faust takes most of a second to load, and `holter --help` imports every command.
     from holter_streams.app.probes import probes
     from holter_streams.app.processor import Processor
     from holter_streams.app.watchdog import StalledError
-
-    collect_seldom()
 
     async def process() -> None:
         processor = Processor(kafka, window, cluster_expiry)
