@@ -24,6 +24,7 @@ _ESCAPE = 0x1B
 _INVISIBLE = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]|\xef\xbb\xbf")
 _CRI = re.compile(rb"\d{4}-\S{15,40} (stdout|stderr) ([PF])(?: |$)")
 _TIME = re.compile(rb":[0-9][0-9]:[0-9][0-9]")
+_WORDS = re.compile(rb"[\t ]*+[-A-Za-z][^ ]*+ \S")
 _DRIVER = re.compile(rb"\((?:autoscaler|scheduler|raylet)")
 _DATED = re.compile(rb".{0,42}?[0-9][0-9][-/.]\w{2,3}[-/.]\d{2,4}[ T_,:]{1,2}\d\d?:\d\d:\d\d")
 _HEADING = re.compile(
@@ -59,9 +60,14 @@ class Unwrapper(Struct, omit_defaults=True):
 
     def records(self, line: bytes) -> Iterator[tuple[str, bytes, int, bool]]:
         """For each log line in `line`: its stream, its text, about where it begins, and whether it was recognised."""
+        visible = line.isascii() and _ESCAPE not in line
+        unprefixed = not self.shapes and self.section in self.begun
+        if visible and unprefixed and _WORDS.match(line) and not _may_hold_header(line):
+            self.calm += 1  # A short cut for the lines of dumps, with which most of a cluster's many logs begin.
+            yield self.section, line, 0, True
+            return
         # Web servers colour the lines that they hand to FastChat's logger. Those files are still plain.
         plain = _ESCAPE not in line or b" | std" in line
-        visible = line.isascii() and _ESCAPE not in line
         cleaned = line if visible else _INVISIBLE.sub(b"", line).replace(b"\xc2\xa0", b" ")
         calm, self.calm = self.calm + 1, 0
         for opened in self._opened(cleaned):

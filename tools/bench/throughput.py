@@ -1,6 +1,7 @@
 """Bytes per CPU-second, against mtail."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import orjson
 
 from tools.bench.children import HOLTER, Child, wait_for
 from tools.bench.lab import Lab
-from tools.bench.peer import Counts, holter_counts
+from tools.bench.peer import Counts, holter_counts, run_mtail
 from tools.bench.results import MB, Result, require_equal
 from tools.bench.stack import values
 from tools.bench.workloads import Workload
@@ -17,6 +18,8 @@ _REPORT_TARGETS = {"fastchat": 4, "ray": 6}
 _PIPELINE_TARGET = 2
 _REPORT_RUNS = 5
 _PIPELINE_RUNS = 3
+_CPU = attrgetter("cpu")
+"""The cheapest run counts: other work on a machine only ever adds to CPU time."""
 
 
 class Run(NamedTuple):
@@ -33,8 +36,8 @@ def run_report(folder: Path) -> Run:
 def report(lab: Lab) -> Iterator[Result]:
     for workload in lab.workloads:
         # By turns, so that a slow spell of the machine falls on both.
-        rounds = [(lab.run_peer(workload), run_report(workload.folder)) for _ in range(_REPORT_RUNS)]
-        peer, run = rounds[-1][0], min((run for _, run in rounds), key=lambda run: run.cpu)
+        rounds = [(run_mtail(workload), run_report(workload.folder)) for _ in range(_REPORT_RUNS)]
+        peer, run = min((peer for peer, _ in rounds), key=_CPU), min((run for _, run in rounds), key=_CPU)
         require_equal(f"counts of {workload.title}", holter_counts(workload.kind, run.report), peer.counts)
         ratio, target = peer.cpu / run.cpu, _REPORT_TARGETS[workload.kind]
         yield Result(
@@ -48,10 +51,11 @@ def report(lab: Lab) -> Iterator[Result]:
 
 def pipeline(lab: Lab) -> Iterator[Result]:
     for workload in lab.workloads:
-        peer = lab.peer(workload)
-        runs = [_through_kafka(lab, workload, peer.counts) for _ in range(_PIPELINE_RUNS)]
-        shipper, processor, broker = min(runs, key=lambda run: run[0] + run[1])
-        ratio = peer.cpu / (shipper + processor)
+        rounds = [
+            (peer := run_mtail(workload), _through_kafka(lab, workload, peer.counts)) for _ in range(_PIPELINE_RUNS)
+        ]
+        shipper, processor, broker = min((run for _, run in rounds), key=lambda run: run[0] + run[1])
+        ratio = min(peer.cpu for peer, _ in rounds) / (shipper + processor)
         yield Result(
             f"Shipper plus processor: {workload.title}",
             f"{ratio:.1f}x mtail: {shipper:.1f} + {processor:.1f} CPU-seconds; the broker {broker:.1f} more",

@@ -73,8 +73,9 @@ def run(log: Log, position: int) -> tuple[int, int]:
             pages[page] = Page(time, lengths)
             taken, last = found, time
             continue
+        if member.match is None:
+            member.file, member.offset = file, base
         member.match = taken = found
-        member.file, member.offset = file, base
         last, on_time = time, member
     else:
         found = None
