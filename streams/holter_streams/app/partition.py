@@ -52,6 +52,8 @@ class Partition:
         """The partition's end offset, when last fetched."""
         self.unsaved = 0
         """Records from shippers since the last checkpoint."""
+        self.pressing = False
+        """Since the last snapshots, a record has come that should be shown at once."""
 
     @property
     def version(self) -> Version:
@@ -92,6 +94,7 @@ class Partition:
         try:
             record = records.decode(value)
             self.unsaved += not isinstance(record, records.Tick)
+            self.pressing |= _is_pressing(record)
             self.engine.apply(record, received)
         except FutureFormatError as error:
             self._reject("future_format", error)
@@ -107,3 +110,10 @@ class Partition:
         self.progress.rejected[cause] = total = before + count
         if total.bit_length() > before.bit_length():  # The 1st, 2nd, 4th, 8th... so that a flood stays readable.
             log.warning("Partition %d has skipped %d records as %s: %s", self.number, total, cause, why)
+
+
+def _is_pressing(record: records.Record) -> bool:
+    """A backlog is not: whatever it changes is old already, and the next record will change it again."""
+    if isinstance(record, records.Chunk):
+        return len(record.data) < records.CHUNK_BYTES // 2
+    return isinstance(record, records.Mark) and (not record.behind or record.closing or record.finished)

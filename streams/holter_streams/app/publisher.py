@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _REPUBLISH_SECONDS = 600
 """Even a cluster that never changes is written this often, so that its snapshot does not age out."""
 _HEALTH_SECONDS = 1
+"""Also the longest that a change waits if it is not pressing."""
 
 
 class Publisher:
@@ -42,6 +43,9 @@ class Publisher:
     async def publish(self) -> None:
         """Send what has changed. After a failure, the next call sends everything."""
         now = time.monotonic()
+        if not self._partition.pressing and now < min(self._health_due, self._all_due):
+            return
+        self._partition.pressing = False
         engine = self._partition.engine
         names = engine.take_changed()
         if now >= self._all_due:

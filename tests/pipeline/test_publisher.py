@@ -1,0 +1,75 @@
+"""When a partition's changes are published."""
+
+import asyncio
+
+import pytest
+from msgspec import structs
+
+from holter_core import records, updates
+from holter_streams.app import publisher
+from holter_streams.app.pace import Pace
+from holter_streams.app.partition import Partition
+from tests.support.logs import beats
+
+BEATS_A_FULL_CHUNK = 2000
+
+
+class Desk:
+    """A partition and its publisher, on a clock that is stepped, with what was sent kept in a list."""
+
+    def __init__(self):
+        self.now, self.sent = 100.0, []
+        self.partition = Partition(0, 1, 300)
+        self._publisher = publisher.Publisher(self.partition, "snapshots", self, Pace(0.05, 0.15, 3))
+
+    def monotonic(self):
+        return self.now
+
+    async def send(self, topic, partition, messages):
+        self.sent += [updates.decode(value) for _, value in messages]
+        return len(self.sent)
+
+    def shown_after(self, seconds, *arrivals):
+        """The beats in each cluster's latest snapshot."""
+        self.now += seconds
+        for record in arrivals:
+            self.partition.fold(self.partition.progress.offset, 1000, records.encode(record))
+        asyncio.run(self._publisher.publish())
+        latest = {update.name: updates.read_snapshot(payload) for update, payload in self.sent if payload}
+        return {name: sum(member.heartbeats for member in one.members) for name, one in latest.items()}
+
+
+@pytest.fixture
+def desk(monkeypatch):
+    desk = Desk()
+    monkeypatch.setattr(publisher, "time", desk)
+    assert desk.shown_after(0, *beats("c", 0, 1, at=1000)) == {"c": 1}
+    return desk
+
+
+def backlog():
+    chunk, mark = beats("c", 1, BEATS_A_FULL_CHUNK, at=1000)
+    assert len(chunk.data) > records.CHUNK_BYTES // 2
+    return chunk, structs.replace(mark, behind=(chunk.path,))
+
+
+def test_new_lines_are_published_at_once(desk):
+    assert desk.shown_after(0.1, beats("c", 1, 1, at=1000)[0]) == {"c": 2}
+
+
+def test_a_backlog_is_published_once_a_second_and_no_health_vouches_for_it_before(desk):
+    sent = len(desk.sent)
+    assert desk.shown_after(0.1, *backlog()) == {"c": 1}
+    assert desk.shown_after(0.8) == {"c": 1}
+    assert len(desk.sent) == sent
+    assert desk.shown_after(0.2) == {"c": 1 + BEATS_A_FULL_CHUNK}
+
+
+@pytest.mark.parametrize("ending", [{"behind": ()}, {"closing": True}, {"finished": True}])
+def test_the_end_of_a_backlog_is_published_at_once(desk, ending):
+    chunk, mark = backlog()
+    assert desk.shown_after(0.1, chunk, structs.replace(mark, **ending)) == {"c": 1 + BEATS_A_FULL_CHUNK}
+
+
+def test_a_backlog_does_not_hold_back_a_neighbour(desk):
+    assert desk.shown_after(0.1, *beats("neighbour", 0, 3, at=1000), *backlog())["neighbour"] == 3
