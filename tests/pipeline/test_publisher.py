@@ -18,7 +18,7 @@ class Desk:
     """A partition and its publisher, on a clock that is stepped, with what was sent kept in a list."""
 
     def __init__(self):
-        self.now, self.sent = 100.0, []
+        self.now, self.sent = 0.0, []
         self.partition = Partition(0, 1, 300)
         self._publisher = publisher.Publisher(self.partition, "snapshots", self, Pace(0.05, 0.15, 3))
 
@@ -33,7 +33,7 @@ class Desk:
         """The beats in each cluster's latest snapshot."""
         self.now += seconds
         for record in arrivals:
-            self.partition.fold(self.partition.progress.offset, 1000, records.encode(record))
+            self.partition.fold(self.partition.progress.offset, 1000 + self.now, records.encode(record))
         asyncio.run(self._publisher.publish())
         latest = {update.name: updates.read_snapshot(payload) for update, payload in self.sent if payload}
         return {name: sum(member.heartbeats for member in one.members) for name, one in latest.items()}
@@ -57,10 +57,10 @@ def test_new_lines_are_published_at_once(desk):
     assert desk.shown_after(0.1, beats("c", 1, 1, at=1000)[0]) == {"c": 2}
 
 
-def test_a_backlog_is_published_once_a_second_and_no_health_vouches_for_it_before(desk):
+def test_a_backlog_is_published_every_three_seconds_and_no_health_vouches_for_it_before(desk):
     sent = len(desk.sent)
     assert desk.shown_after(0.1, *backlog()) == {"c": 1}
-    assert desk.shown_after(0.8) == {"c": 1}
+    assert desk.shown_after(2.8) == {"c": 1}
     assert len(desk.sent) == sent
     assert desk.shown_after(0.2) == {"c": 1 + BEATS_A_FULL_CHUNK}
 
@@ -69,6 +69,13 @@ def test_a_backlog_is_published_once_a_second_and_no_health_vouches_for_it_befor
 def test_the_end_of_a_backlog_is_published_at_once(desk, ending):
     chunk, mark = backlog()
     assert desk.shown_after(0.1, chunk, structs.replace(mark, **ending)) == {"c": 1 + BEATS_A_FULL_CHUNK}
+
+
+def test_a_mark_that_is_behind_on_a_lesser_log_is_published_at_once(desk):
+    chunk, mark = backlog()
+    chatter = structs.replace(chunk, path="/logs/chatter.log", offset=0, data=b"chatter\n" * 20_000)
+    shown = desk.shown_after(0.1, chatter, chunk, structs.replace(mark, behind=(chatter.path,)))
+    assert shown == {"c": 1 + BEATS_A_FULL_CHUNK}
 
 
 def test_a_backlog_does_not_hold_back_a_neighbour(desk):

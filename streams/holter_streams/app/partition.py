@@ -1,6 +1,7 @@
 """The state of one input partition: a pure fold of its records. No I/O, no clock, no Faust."""
 
 import logging
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -52,8 +53,8 @@ class Partition:
         """The partition's end offset, when last fetched."""
         self.unsaved = 0
         """Records from shippers since the last checkpoint."""
-        self.pressing = False
-        """Since the last snapshots, a record has come that should be shown at once."""
+        self.arrived: set[Literal["news", "backlog"]] = set()
+        """What shippers have sent since the last snapshots."""
 
     @property
     def version(self) -> Version:
@@ -94,8 +95,9 @@ class Partition:
         try:
             record = records.decode(value)
             self.unsaved += not isinstance(record, records.Tick)
-            self.pressing |= _is_pressing(record)
             self.engine.apply(record, received)
+            if not isinstance(record, records.Tick):
+                self.arrived.add("backlog" if self._is_backlog(record, received) else "news")
         except FutureFormatError as error:
             self._reject("future_format", error)
         except CorruptDataError as error:
@@ -105,15 +107,18 @@ class Partition:
         if self.engine.refused > refused:
             self._reject("too_many_clusters", "the partition holds as many clusters as it may")
 
+    def _is_backlog(self, record: records.Chunk | records.Mark, received: float) -> bool:
+        """A large chunk, or a mark that is behind on a log that matters. What either changes is soon changed again."""
+        if isinstance(record, records.Chunk):
+            return len(record.data) > records.CHUNK_BYTES // 2
+        if not record.behind or record.closing or record.finished:
+            return False
+        cluster = self.engine.state.clusters.get(record.cluster)
+        shipper = cluster.shippers.get(record.shipper) if cluster else None
+        return shipper is not None and shipper.observed < received
+
     def _reject(self, cause: str, why: object, count: int = 1) -> None:
         before = self.progress.rejected.get(cause, 0)
         self.progress.rejected[cause] = total = before + count
         if total.bit_length() > before.bit_length():  # The 1st, 2nd, 4th, 8th... so that a flood stays readable.
             log.warning("Partition %d has skipped %d records as %s: %s", self.number, total, cause, why)
-
-
-def _is_pressing(record: records.Record) -> bool:
-    """A backlog is not: whatever it changes is old already, and the next record will change it again."""
-    if isinstance(record, records.Chunk):
-        return len(record.data) < records.CHUNK_BYTES // 2
-    return isinstance(record, records.Mark) and (not record.behind or record.closing or record.finished)

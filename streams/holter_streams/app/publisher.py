@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 _REPUBLISH_SECONDS = 600
 """Even a cluster that never changes is written this often, so that its snapshot does not age out."""
 _HEALTH_SECONDS = 1
-"""Also the longest that a change waits if it is not pressing."""
+_BACKLOG_SECONDS = 3
+"""Well within the silence after which an exporter takes a shipper for down."""
 
 
 class Publisher:
@@ -38,14 +39,14 @@ class Publisher:
         self._writer = secrets.token_hex(8).encode()
         self._version: updates.Version | None = None
         self._offset = -1
-        self._all_due = self._health_due = 0.0
+        self._all_due = self._health_due = self._backlog_due = 0.0
 
     async def publish(self) -> None:
         """Send what has changed. After a failure, the next call sends everything."""
         now = time.monotonic()
-        if not self._partition.pressing and now < min(self._health_due, self._all_due):
+        if self._partition.arrived == {"backlog"} and now < min(self._backlog_due, self._all_due):
             return
-        self._partition.pressing = False
+        self._partition.arrived = set()
         engine = self._partition.engine
         names = engine.take_changed()
         if now >= self._all_due:
@@ -53,7 +54,7 @@ class Publisher:
             self._all_due = now + _REPUBLISH_SECONDS
         if not names and (now < self._health_due or self._partition.version == self._version):
             return
-        self._health_due = now + _HEALTH_SECONDS
+        self._health_due, self._backlog_due = now + _HEALTH_SECONDS, now + _BACKLOG_SECONDS
         self._version = self._partition.version
         # With no await in between, the health vouches for exactly what the snapshots show.
         with self._pace.charged():
