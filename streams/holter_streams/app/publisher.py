@@ -5,6 +5,7 @@ versions only rise, and no late write by another can displace the highest. Old w
 """
 
 import logging
+import math
 import secrets
 import time
 
@@ -39,12 +40,14 @@ class Publisher:
         self._writer = secrets.token_hex(8).encode()
         self._version: updates.Version | None = None
         self._offset = -1
-        self._all_due = self._health_due = self._backlog_due = 0.0
+        self._all_due = 0.0
+        self._published = -math.inf
 
     async def publish(self) -> None:
         """Send what has changed. After a failure, the next call sends everything."""
         now = time.monotonic()
-        if self._partition.arrived == {"backlog"} and now < min(self._backlog_due, self._all_due):
+        since = now - self._published
+        if self._partition.arrived == {"backlog"} and since < _BACKLOG_SECONDS and now < self._all_due:
             return
         self._partition.arrived = set()
         engine = self._partition.engine
@@ -52,9 +55,9 @@ class Publisher:
         if now >= self._all_due:
             names |= set(engine.names())
             self._all_due = now + _REPUBLISH_SECONDS
-        if not names and (now < self._health_due or self._partition.version == self._version):
+        if not names and (since < _HEALTH_SECONDS or self._partition.version == self._version):
             return
-        self._health_due, self._backlog_due = now + _HEALTH_SECONDS, now + _BACKLOG_SECONDS
+        self._published = now
         self._version = self._partition.version
         # With no await in between, the health vouches for exactly what the snapshots show.
         with self._pace.charged():
